@@ -1,0 +1,129 @@
+"""Remembering costly pure results, so that trials and loops compute them once.
+
+Large operands are recognised by where they lie in memory, small ones by their content, and deferred ones by their
+steps. Operands are frozen, and an entry goes when one of them does, so a key never outlives what it stands for.
+"""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dmlite.runtime import limits
+from dmlite.runtime.context import Run, current
+from dmlite.runtime.deferred import Deferred, Step
+from dmlite.runtime.matrices import bytes_of, freeze
+from dmlite.runtime.values import Operand, is_sparse
+
+T = TypeVar("T")
+
+_MAX_ENTRIES = 1024
+_KEYED_BY_CONTENT_CELLS = 1 << 12
+# A result this small is kept at once; a larger one only when a parfor asks for it a second time.
+_SMALL_BYTES = 1 << 19
+_SHARE_OF_MEMORY = 0.25
+
+
+class _Entry:
+    __slots__ = ("anchors", "asked", "lock", "size", "value")
+
+    def __init__(self) -> None:
+        self.anchors: list[Any] = []
+        self.lock = threading.RLock()
+        self.asked = 0
+        self.size = 0
+        self.value: Any = None
+
+
+class Memory:
+    """A run's remembered results, least recently used first."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._entries: dict[Hashable, _Entry] = {}
+        self._lock = threading.Lock()
+
+    def recall(self, key: Hashable, anchors: list[Any], compute: Callable[[], T]) -> T:
+        entry = self._entry(key, anchors)
+        # A second thread waits here for the first one's result.
+        with entry.lock:
+            entry.asked += 1
+            if entry.value is not None:
+                return entry.value
+            result = compute()
+            parts = [part for part in (result if type(result) is tuple else (result,)) if hasattr(part, "shape")]
+            size = sum(bytes_of(part) for part in parts)
+            if size <= _SMALL_BYTES or (entry.asked > 1 and self._run.loop is not None and self._has_room(size)):
+                for part in parts:
+                    if type(part) is np.ndarray:
+                        freeze(part)
+                entry.value, entry.size = result, size
+            return result
+
+    def _entry(self, key: Hashable, anchors: list[Any]) -> _Entry:
+        entries = self._entries
+        with self._lock:
+            entry = entries.pop(key, None)
+            if entry is None:
+                entry = _Entry()
+                entry.anchors = [weakref.ref(anchor, lambda _: entries.pop(key, None)) for anchor in anchors]
+                if len(entries) >= _MAX_ENTRIES:
+                    for oldest in list(entries)[: _MAX_ENTRIES // 4]:
+                        entries.pop(oldest, None)
+            entries[key] = entry
+        return entry
+
+    def _has_room(self, size: int) -> bool:
+        # Trials come round in a cycle, so evicting the oldest entry would evict the next one needed.
+        return size + sum(entry.size for entry in list(self._entries.values())) <= _SHARE_OF_MEMORY * self._run.memory
+
+    def forget_large(self) -> None:
+        for key, entry in list(self._entries.items()):
+            if entry.size > _SMALL_BYTES:
+                self._entries.pop(key, None)
+
+    def close(self) -> None:
+        self._entries.clear()
+
+
+def reused(compute: Callable[..., T], *operands: Operand) -> T:
+    """`compute(*operands)`, remembered if a matrix among them is large. `compute` is a pure module-level function."""
+    for operand in operands:
+        shape = getattr(operand, "shape", None)
+        if shape and shape[0] * shape[1] >= limits.LARGE_CELLS:
+            return remembered(compute, *operands)
+    return compute(*operands)
+
+
+def remembered(compute: Callable[..., T], *operands: Operand) -> T:
+    """As `reused`, for work that is known to be costly."""
+    run = current().run
+    if not run.settings.optimize:
+        return compute(*operands)
+    anchors: list[Any] = []
+    key = (compute, *[_key(operand, anchors) for operand in operands])
+    return run.resource(Memory).recall(key, anchors, lambda: compute(*operands))
+
+
+def _key(operand: Any, anchors: list[Any]) -> Hashable:
+    if type(operand) is Deferred:
+        operand = operand.step
+    if type(operand) is Step:
+        operands = operand.operands
+        if operand.value is None:
+            return (operand.kernel, operand.shape, *[_key(each, anchors) for each in operands])
+        operand = operand.value
+    if type(operand) is np.ndarray:
+        if operand.size <= _KEYED_BY_CONTENT_CELLS:
+            return operand.shape, operand.dtype, operand.tobytes()
+        anchors.append(freeze(operand))
+        return operand.__array_interface__["data"][0], operand.shape, operand.strides, operand.dtype
+    if is_sparse(operand):
+        anchors.append(operand)
+        return "sparse", id(operand)
+    # 1, 1.0 and TRUE are equal to Python, as are the two zeros.
+    return (type(operand), repr(operand)) if isinstance(operand, int | float) else operand
