@@ -1,0 +1,1 @@
+"""The generators behind `rand` and `sample`, which follow SystemDS bit for bit."""
