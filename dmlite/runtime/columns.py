@@ -32,12 +32,13 @@ TEXT_TYPES = ("STRING", "CHARACTER")
 FLOAT_TYPES = ("FP64", "FP32")
 _SCALAR_TYPES = {bool: "BOOLEAN", int: "INT64", float: "FP64", str: "STRING"}
 _ALIASES = {"INT": "INT64", "INTEGER": "INT64", "LONG": "INT64", "DOUBLE": "FP64", "FLOAT": "FP32", "BOOL": "BOOLEAN"}
-_TRUTH = {"true": True, "false": False}
+_TRUTH = {"true": True, "false": False, "t": True, "f": False}
 
 
 def type_named(name: str) -> str:
     """The column type that a schema means by this word."""
-    word = name.strip().upper()
+    # SystemDS marks the type of a column that has gaps.
+    word = name.strip().removesuffix("·n").upper()
     if (word := _ALIASES.get(word, word)) not in DTYPES:
         hint = suggestion(word, DTYPES) or f"; the types are {', '.join(DTYPES)}"
         raise DMLError(f"'{name}' is not a type of column{hint}")
@@ -71,6 +72,14 @@ def parse(text: str) -> int | float | bool:
     if word.lower() not in _TRUTH:
         raise DMLError(f"{describe(text)} is not a number")
     return _TRUTH[word.lower()]
+
+
+def number_in(text: str) -> int | float | bool | None:
+    """As `parse`, with None for other text."""
+    try:
+        return parse(text)
+    except DMLError:
+        return None
 
 
 class Column:

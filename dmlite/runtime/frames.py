@@ -5,14 +5,14 @@ from __future__ import annotations
 import builtins
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from dmlite.errors import DMLError
 from dmlite.runtime import limits
-from dmlite.runtime.columns import FLOAT_TYPES, Cell, Column, cell_text, parse
+from dmlite.runtime.columns import FLOAT_TYPES, Cell, Column, cell_text, number_in
 from dmlite.runtime.matrices import check_dense, dense
 from dmlite.runtime.threads import in_parallel
 from dmlite.runtime.values import Dense, Kind, Matrix, Scalar, Shape, Value, is_scalar, scalar_text, shape_text
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# What a column costs besides its cells, allowing for the copies that work on it makes.
+_COLUMN_BYTES = 1024
 _COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -47,6 +49,7 @@ class Frame:
 
     @staticmethod
     def from_matrix(matrix: Matrix, names: Sequence[str] | None = None) -> Frame:
+        check_frame(matrix.shape)
         return Frame([Column("FP64", values) for values in dense(matrix).T.copy()], names, matrix.shape[0])
 
     @staticmethod
@@ -162,13 +165,16 @@ class Frame:
             column = self._columns[position]
             if position not in self._private:
                 column = column.copy()
-            self._columns[position] = column.put(rows, sources[offset % len(sources)])
+            source = sources[offset % len(sources)]
+            if type(value) is bool and column.is_text:
+                source = Column.of([scalar_text(value)])
+            self._columns[position] = column.put(rows, source)
             self._private.add(position)
 
     def non_empty(self, axis: int) -> Dense:
-        """For each row (axis 0) or column, whether a cell is other than missing, blank or zero."""
+        """For each row (axis 0) or column, whether a cell is other than null, blank or zero. NaN is not empty."""
         filled = np.array([_filled(column) for column in self._columns], bool).reshape(self.shape[::-1])
-        return filled.any(axis=axis)
+        return np.logical_or.reduce(filled, axis)
 
     def replace(self, pattern: Scalar, replacement: Scalar) -> Frame:
         """Replace whole cells. The pattern NaN also stands for missing cells."""
@@ -209,14 +215,27 @@ class Frame:
         def text(cell: Cell) -> str:
             return "null" if cell is None else fixed(cell, decimal) if type(cell) is float else scalar_text(cell)
 
+        def texts(column: Column) -> Iterable[str]:
+            return map(text, column.texts() if column.type == "FP32" else column.cells())
+
         shown = self.slice(slice(0, rows if rows >= 0 else None), slice(0, columns if columns >= 0 else None))
         lines = [
             f"# FRAME: nrow = {self.shape[0]}, ncol = {self.shape[1]}",
             "#" + "".join(sep + name for name in shown.names),
             "#" + "".join(sep + name for name in shown.schema),
-            *[sep.join(map(text, row)) for row in zip(*[column.cells() for column in shown.columns], strict=True)],
+            *map(sep.join, zip(*map(texts, shown.columns), strict=True)),
         ]
         return linesep.join(lines) + linesep
+
+
+def check_frame(shape: Shape) -> None:
+    """Refuse, before making it, a frame that the machine cannot hold."""
+    if min(shape) < 0:
+        raise DMLError(f"a frame cannot be {shape_text(shape)}")
+    size = (8 * shape[0] + _COLUMN_BYTES) * max(1, shape[1])
+    if size > limits.machine_memory():
+        sizes = f"{limits.size_text(size)}, and this machine has {limits.size_text(limits.machine_memory())}"
+        raise DMLError(f"a {shape_text(shape)} frame needs {sizes}")
 
 
 def _default_names(count: int, before: int = 0) -> list[str]:
@@ -230,17 +249,10 @@ def _in_column(name: str, work: Callable[..., T], *arguments: Any) -> T:
         raise DMLError(f"in column '{name}', {error.cause}") from None
 
 
-def _number_or_none(text: str) -> float | None:
-    try:
-        return parse(text)
-    except DMLError:
-        return None
-
-
 def _filled(column: Column) -> Dense:
     if column.is_text:
-        return column.map(lambda text: text != "" and _number_or_none(text) != 0, "BOOLEAN").values
-    return (column.values != 0) & ~column.missing()
+        return column.map(lambda text: text not in ("", "0"), "BOOLEAN").values
+    return column.values != 0
 
 
 def _matches(column: Column, pattern: Scalar) -> Dense:
@@ -248,7 +260,7 @@ def _matches(column: Column, pattern: Scalar) -> Dense:
         text = cell_text(pattern)
         found = column.map(lambda cell: cell == text, "BOOLEAN").values
         return found | column.missing() if text == "NaN" else found
-    number = (_number_or_none(pattern) if pattern.strip() else None) if isinstance(pattern, str) else pattern
+    number = (number_in(pattern) if pattern.strip() else None) if isinstance(pattern, str) else pattern
     if number is None:
         return np.zeros(len(column), bool)
     return column.missing() if number != number else (column.values == number) & ~column.missing()
@@ -258,7 +270,7 @@ def _compare(symbol: str, left: Column, right: Column) -> Dense:
     """Two missing cells are equal, but for NaN; a missing cell has no order. Text beside numbers is parsed."""
     holds = _COMPARISONS[symbol]
     if left.is_text != right.is_text:
-        left, right = (side.map(_number_or_none, "FP64") if side.is_text else side for side in (left, right))
+        left, right = (side.map(number_in, "FP64") if side.is_text else side for side in (left, right))
     absent = left.missing(), right.missing()
     if left.is_text:
         result = holds(np.where(absent[0], "", left.values), np.where(absent[1], "", right.values))

@@ -1,0 +1,1 @@
+"""Turning frames into numbers and tokens, and back: the machinery of the transform builtins."""
