@@ -1,0 +1,1 @@
+"""The machinery behind the numerical builtins. None of it registers a builtin."""
