@@ -5,6 +5,7 @@ Arrays are built from and read through their buffers, because `pa.array`, `pa.sc
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -50,6 +51,14 @@ class ArrowText(Column):
             return _text(self.array[rows])
         return _text(self.array.take(_arrow(np.where(rows < 0, rows + len(self), rows))))
 
+    def followed_by(self, others: Sequence[Column]) -> Column:
+        arrays = [self.array, *[to_arrow(other) for other in others]]
+        if any(array.type != self.array.type for array in arrays):
+            arrays = [array.cast(pa.large_string()) for array in arrays]
+        joined = pa.chunked_array([chunk for array in arrays for chunk in array.chunks])
+        # Adding a row at a time must not leave a chunk for each.
+        return ArrowText(joined) if joined.num_chunks * 64 <= len(joined) else super().followed_by(others)
+
     def factorize(self) -> tuple[Dense, Column]:
         encoded = self.array.dictionary_encode()
         indices = pa.chunked_array([chunk.indices for chunk in encoded.chunks])
@@ -90,18 +99,18 @@ def from_arrow(array: pa.ChunkedArray) -> Column:
     return column.without(_numpy(array.is_null(), np.bool_)) if array.null_count else column
 
 
-def to_arrow(column: Column) -> pa.Array | pa.ChunkedArray:
+def to_arrow(column: Column) -> pa.ChunkedArray:
     """Missing cells, NaN among them, become nulls."""
     if isinstance(column, ArrowText):
         return column.array
     missing = column.missing()
     if not column.is_text:
-        return _arrow(column.values, missing)
+        return pa.chunked_array([_arrow(column.values, missing)])
     encoded = [text.encode() if text else b"" for text in column.values.tolist()]
     offsets = np.cumsum([0, *map(len, encoded)])
     kind, width = (pa.string(), np.int32) if offsets[-1] < 2**31 else (pa.large_string(), np.int64)
     buffers = [_validity(missing), pa.py_buffer(offsets.astype(width)), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(kind, len(column), buffers)
+    return pa.chunked_array([pa.Array.from_buffers(kind, len(column), buffers)])
 
 
 def _text(array: pa.ChunkedArray) -> Column:

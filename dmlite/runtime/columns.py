@@ -93,7 +93,8 @@ class Column:
     @staticmethod
     def of(cells: Sequence[Cell], as_type: str | None = None) -> Column:
         """A column of this type, or else of the one that suits the cells."""
-        natural = common_type(_SCALAR_TYPES[each] for each in set(map(type, cells)) if each is not type(None))
+        found = [_SCALAR_TYPES[each] for each in set(map(type, cells)) if each is not type(None)]
+        natural = common_type(found or ["BOOLEAN" if as_type else "STRING"])
         if as_type in TEXT_TYPES or natural == "STRING":
             texts = [cell if cell is None or type(cell) is str else cell_text(cell) for cell in cells]
             column = Column("STRING", np.array(texts, dtype=object))
@@ -109,10 +110,15 @@ class Column:
         """The columns end to end, in the type that suits them all."""
         filled = [column for column in columns if len(column)] or columns[:1]
         target = common_type(column.type for column in filled)
-        parts = [column.cast(target) for column in filled]
+        first, *rest = [column.cast(target) for column in filled]
+        return first.followed_by(rest)
+
+    def followed_by(self, others: Sequence[Column]) -> Column:
+        """The others are of this column's type."""
+        parts = [self, *others]
         masked = any(part.mask is not None for part in parts)
         mask = np.concatenate([part.missing() for part in parts]) if masked else None
-        return Column(target, np.concatenate([part.values for part in parts]), mask)
+        return Column(self.type, np.concatenate([part.values for part in parts]), mask)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -191,7 +197,7 @@ class Column:
     def numbers(self) -> Dense:
         """The cells as doubles, with NaN for the missing. The result may be the column's own storage."""
         if self.is_text:
-            return self.map(lambda text: float(parse(text)), "FP64").values if len(self) else np.empty(0)
+            return self.map(lambda text: float(parse(text)), "FP64").values
         values = self.values.astype(np.float64, copy=False)
         return values if self.mask is None else np.where(self.mask, math.nan, values)
 
@@ -208,7 +214,9 @@ class Column:
         if target in FLOAT_TYPES:
             return Column(target, self.numbers().astype(DTYPES[target], copy=False))
         if self.is_text:
-            return self.map(_whole_number, "INT64").cast(target)
+            numbers = self.numbers()
+            rounded = (np.abs(numbers) >= 2**53).any()
+            return (self.map(_whole_number, "INT64") if rounded else Column("FP64", numbers)).cast(target)
         missing = self.missing()
         wanted = np.where(missing, 0, self.values)
         with np.errstate(invalid="ignore"):

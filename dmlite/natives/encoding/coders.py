@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 import re
 from contextlib import suppress
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ import numpy as np
 
 from dmlite.errors import DMLError
 from dmlite.natives.lambdas.java import hash_code
-from dmlite.runtime.columns import FLOAT_TYPES, Column, number_in, parse
+from dmlite.runtime.columns import FLOAT_TYPES, Column, number_in
 from dmlite.runtime.frames import check_frame
 from dmlite.runtime.limits import MAX_SIDE
 from dmlite.runtime.scalars import NUDGE
@@ -32,19 +31,26 @@ class Source:
 
     def __init__(self, column: Column) -> None:
         self.column = column
+        # Not cached_property: in Python 3.11 all instances share its lock, so columns would wait for each other.
+        self._numbers: Dense | None = None
+        self._categories: tuple[Dense, Column] | None = None
 
-    @cached_property
+    @property
     def numbers(self) -> Dense:
-        return self.column.numbers()
+        if self._numbers is None:
+            self._numbers = self.column.numbers()
+        return self._numbers
 
-    @cached_property
+    @property
     def categories(self) -> tuple[Dense, Column]:
         """As `Column.factorize`, with empty text counted as missing."""
-        places, distinct = self.column.factorize()
-        if distinct.is_text and (empty := distinct.values == "").any():
-            renumbered, distinct = distinct.without(empty).factorize()
-            places = np.append(renumbered, -1)[places]
-        return places, distinct
+        if self._categories is None:
+            places, distinct = self.column.factorize()
+            if distinct.is_text and (empty := distinct.values == "").any():
+                renumbered, distinct = distinct.without(empty).factorize()
+                places = np.append(renumbered, -1)[places]
+            self._categories = places, distinct
+        return self._categories
 
     def per_row(self, per_category: Dense | list[float]) -> Dense:
         return np.append(per_category, math.nan)[self.categories[0]]
@@ -117,7 +123,7 @@ class Recode(Coder):
         for cell in cells:
             token, mark, code = cell.rpartition(MARK)
             if not (mark and code.isdecimal() and len(code) <= 10 and 1 <= int(code) <= MAX_SIDE):
-                raise mismatch(cell, f"token{MARK}code")
+                raise _mismatch(cell, f"token{MARK}code")
             self.codes[token] = int(code)
         self.size = max(self.codes.values(), default=0)
 
@@ -202,7 +208,7 @@ class Bins(Coder):
         for cell in cells:
             low, _, high = (number_in(part) for part in cell.partition(MARK))
             if low is None or high is None or not low <= high or (edges and not math.isclose(low, edges[-1])):
-                raise mismatch(cell, f"low{MARK}high, starting where the bin before it ends")
+                raise _mismatch(cell, f"low{MARK}high, starting where the bin before it ends")
             edges += [high] if edges else [low, high]
         self._edges, self.size = np.array(edges, np.float64), len(cells)
 
@@ -225,10 +231,5 @@ def tokens_of(distinct: Column) -> list[str]:
     return distinct.cast("STRING").values.tolist()
 
 
-def numeric_or_text(text: str, like: Column) -> Column:
-    """A value from a spec or meta frame as a column of one row: a number if `like` holds numbers."""
-    return Column.of([text if like.is_text else parse(text)])
-
-
-def mismatch(cell: str, form: str) -> DMLError:
+def _mismatch(cell: str, form: str) -> DMLError:
     return DMLError(f"the meta frame has {describe(cell)} in place of {form}; was it made with the same spec?")

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dmlite.errors import DMLError, plural, suggestion
-from dmlite.natives.encoding import coders
-from dmlite.natives.encoding.coders import MARK, BagOfWords, Bins, Block, Coder, Hash, Recode, Source
+from dmlite.natives.encoding.coders import MARK, BagOfWords, Bins, Block, Coder, Hash, Recode, Source, tokens_of
 from dmlite.natives.encoding.spec import Spec
-from dmlite.runtime.columns import Column
+from dmlite.runtime.columns import Column, number_in
 from dmlite.runtime.context import warn
 from dmlite.runtime.values import Dense, double_text
 
@@ -38,9 +37,11 @@ class Treatment:
 
     def learn(self, source: Source) -> None:
         self.coder.learn(source)
-        if self.impute in ("global_mean", "global_mode"):
-            self.filler = _mean(source) if self.impute == "global_mean" else _mode(source)
-        if type(self.coder) is Recode and self.filler is not None and np.isnan(self._filler_code(source)):
+        if self.impute == "global_mean":
+            self.filler = _mean(source)
+        elif self.impute == "global_mode":
+            self.filler = _mode(source if self.coder.is_categorical else Source(Column("FP64", source.numbers)))
+        if type(self.coder) is Recode and self.filler and np.isnan(self._filler_code(source)):
             self.coder.add(self.filler)
 
     def cells(self) -> list[str]:
@@ -80,8 +81,8 @@ class Treatment:
     def _filler_code(self, source: Source) -> float:
         if self.filler is None:
             raise DMLError(f"the meta frame does not hold the {self.impute}; make it again with transformencode")
-        filler = Source(coders.numeric_or_text(self.filler, source.column))
-        return self.coder.encode(filler)[0]
+        number = None if source.column.is_text else number_in(self.filler)
+        return self.coder.encode(Source(Column.of([self.filler if number is None else number])))[0]
 
 
 def _mean(source: Source) -> str:
@@ -96,7 +97,7 @@ def _mode(source: Source) -> str:
     places, distinct = source.categories
     if not len(distinct):
         raise DMLError("every value is missing, so there is no mode to impute")
-    return coders.tokens_of(distinct)[np.bincount(places[places >= 0]).argmax()]
+    return tokens_of(distinct)[np.bincount(places[places >= 0]).argmax()]
 
 
 class Plan:
@@ -137,7 +138,8 @@ class Plan:
             for position, _ in self._columns(spec["udf"]["ids"], by_number=True):
                 self.treatments[position].function = spec["udf"]["name"].text()
         for name, each in zip(names, self.treatments, strict=True):
-            if each.embedded + each.dummy > 1 or (each.method == "bag_of_words" and (each.impute or each.function)):
+            is_bag = each.method == "bag_of_words"
+            if each.embedded + each.dummy + is_bag + bool(each.function) > 1 or (is_bag and each.impute):
                 raise DMLError(f"the spec asks for treatments of column '{name}' that do not go together")
 
     def _code(self, position: int, method: str, coder: Coder) -> Treatment:

@@ -14,7 +14,11 @@ from dmlite.runtime.columns import Column
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.matrices import check_dense, check_shape, dense, from_cells, prefers_sparse
 from dmlite.runtime.pipeline import collect
+from dmlite.runtime.threads import in_parallel
 from dmlite.runtime.values import Dense, Matrix, describe, is_matrix, is_sparse
+
+# Columns are interleaved this many rows at a time, so that the rows stay in the cache until they are whole.
+_CACHED_ROWS = 4096
 
 
 def encode(frame: Frame, spec: str, scope: Scope, embedding: Dense | None) -> tuple[Matrix, Frame]:
@@ -90,8 +94,6 @@ def _encoded(frame: Frame, treatments: list[Treatment], scope: Scope, embedding:
 
     blocks = []
     for treatment, made in zip(treatments, frame.each_column(blocks_of), strict=True):
-        if treatment.function and (treatment.dummy or treatment.embedded):
-            raise DMLError("a udf cannot be applied to a column that is spread over several")
         blocks += [_through(scope, treatment.function, made[0].values)] if treatment.function else made
     matrix = _side_by_side(blocks, frame.shape[0])
     return matrix[np.flatnonzero(~np.logical_or.reduce(dropped))] if dropped else matrix
@@ -129,13 +131,17 @@ def _sparse_by_row(placed: list[tuple[int, Block]], shape: tuple[int, int]) -> M
     """Each block has one cell in each row, so the rows are in order without sorting."""
     from scipy.sparse import csr_array
 
-    values = np.stack([block.values for _, block in placed], axis=1, dtype=np.float64)
+    values = np.empty((shape[0], len(placed)))
     index_type = np.int32 if values.size < 2**31 else np.int64
     columns = np.empty(values.shape, index_type)
-    columns[:] = [start for start, _ in placed]
-    for position, (_, block) in enumerate(placed):
-        if block.width > 1:
-            columns[:, position] += block.offsets
+
+    def fill(first_row: int) -> None:
+        rows = slice(first_row, first_row + _CACHED_ROWS)
+        for position, (start, block) in enumerate(placed):
+            values[rows, position] = block.values[rows]
+            columns[rows, position] = start if isinstance(block.offsets, int) else start + block.offsets[rows]
+
+    in_parallel(fill, range(0, shape[0], _CACHED_ROWS))
     starts = np.arange(0, values.size + 1, len(placed), dtype=index_type)
     result = csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
     result.eliminate_zeros()

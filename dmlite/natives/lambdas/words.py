@@ -24,14 +24,14 @@ def jaccard(left: str, right: str) -> float:
 
 
 def word_error_rate(reference: str, hypothesis: str) -> float:
-    """The edits, in words, that make the hypothesis the reference, for each word of the reference."""
+    """The edits, in words, that make the hypothesis the reference, over the length of the longer."""
     wanted, heard = reference.split(), hypothesis.split()
     costs = list(range(len(heard) + 1))
     for word in wanted:
         above, costs = costs, [costs[0] + 1]
         for position, other in enumerate(heard):
             costs.append(min(above[position] + (word != other), above[position + 1] + 1, costs[-1] + 1))
-    return divide(costs[-1], len(wanted))
+    return divide(costs[-1], max(len(wanted), len(heard)))
 
 
 def stem(word: str) -> str:
