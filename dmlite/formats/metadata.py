@@ -1,0 +1,105 @@
+"""The .mtd file beside a data file: JSON whose keys are the arguments of `read`."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from dmlite.errors import DMLError, suggestion
+from dmlite.formats.options import AUTHOR, Options, normalized
+from dmlite.formats.storage import read_text
+from dmlite.runtime.scalars import to_boolean, to_double, to_integer
+
+_MAX_BYTES = 1 << 26
+_REMARKS = ("author", "created", "description", "privacy", "fine_grained_privacy")
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, value)) if isinstance(value, list) else (_text(value),)
+
+
+def _whole(value: Any) -> int:
+    if to_double(value) % 1:
+        raise TypeError
+    return to_integer(value)
+
+
+def _flag(value: Any) -> bool:
+    return to_boolean(value if isinstance(value, bool) else _text(value))
+
+
+_KEYS: dict[str, Any] = {
+    **dict.fromkeys(("data_type", "value_type", "format", "sep", "indSep", "encoding", "decimal"), _text),
+    **dict.fromkeys(("rows", "cols", "nnz", "rows_in_block", "cols_in_block", "skip"), _whole),
+    **dict.fromkeys(("header", "fill", "sparse", "rowNames"), _flag),
+    "default": to_double,
+    "naStrings": _texts,
+    "schema": lambda value: ",".join(_texts(value)),
+}
+
+
+def described(options: Options) -> Options:
+    """The call's options together with those in the file's .mtd, if it has one."""
+    path = options.path + ".mtd"
+    if not os.path.exists(path):
+        return options
+    try:
+        stated = _load(path)
+    except DMLError as error:
+        raise DMLError(f"in {path}: {error.cause}") from None
+    merged: dict[str, Any] = {"author": stated.author}
+    for key in _KEYS:
+        ours, theirs = getattr(options, key), getattr(stated, key)
+        if ours is None:
+            merged[key] = theirs
+        elif theirs is not None and _comparable(key, ours) != _comparable(key, theirs):
+            raise DMLError(f"the call says {key}={json.dumps(ours)}, but {path} says {json.dumps(theirs)}")
+    return options._replace(**merged)
+
+
+def _comparable(key: str, value: Any) -> object:
+    if key == "schema":
+        return Options("", schema=value).column_types(value.strip().rstrip(",").count(",") + 1)
+    return repr(value)
+
+
+def _load(path: str) -> Options:
+    try:
+        content = json.loads(read_text(path, None, _MAX_BYTES), object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise DMLError(f"line {error.lineno}, column {error.colno} is not JSON ({error.msg})") from None
+    except (RecursionError, ValueError):
+        raise DMLError("a value is too long or too deeply nested") from None
+    if not isinstance(content, dict):
+        raise DMLError('expected a JSON object, such as {"format": "csv", "header": true}')
+    stated = {}
+    for key, value in content.items():
+        if key not in _KEYS and key not in _REMARKS:
+            raise DMLError(f"'{key}' is not an argument of read{suggestion(key, _KEYS)}")
+        if key in _KEYS and value is not None:
+            try:
+                stated[key] = _KEYS[key](value)
+            except (DMLError, TypeError, OverflowError):
+                raise DMLError(f"'{key}' cannot be {json.dumps(value)[:60]}") from None
+    return normalized(Options(path, author=str(content.get("author") or ""), **stated))
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for key, value in pairs:
+        if content.setdefault(key, value) is not value and content[key] != value:
+            raise DMLError(f"'{key}' is given twice")
+    return content
+
+
+def encoded(facts: dict[str, Any]) -> bytes:
+    """The content of a .mtd file. It has no date, so that equal values give equal files."""
+    known = {key: value for key, value in facts.items() if value is not None}
+    return json.dumps({**known, "author": AUTHOR}, indent=4).encode() + b"\n"
