@@ -29,7 +29,7 @@ def deviation(X, axis=None, keepdims=False):
 
 
 def last_greatest(X):
-    marks = X == np.fmax.reduce(X, axis=1, keepdims=True)
+    marks = np.fmax.reduce(X, axis=1, keepdims=True) == X
     return np.where(marks.any(axis=1), X.shape[1] - marks[:, ::-1].argmax(axis=1), 1)[:, None]
 
 

@@ -6,12 +6,10 @@ import numpy as np
 
 from dmlite.natives.numerics.checks import check_is
 from dmlite.natives.registry import native
-from dmlite.runtime.matrices import check_dense
 from dmlite.runtime.values import Dense
 
 
 def _transform(builtin: str, method: str, real: Dense, imaginary: Dense | None) -> tuple[Dense, Dense]:
-    check_dense((real.shape[0], 4 * real.shape[1]))
     signal = real
     if imaginary is not None:
         check_is(imaginary, real.shape, f"'imaginary' of {builtin}", "the shape of 'real'")

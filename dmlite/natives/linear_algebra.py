@@ -14,7 +14,6 @@ from numpy.linalg import LinAlgError
 from dmlite.errors import DMLError
 from dmlite.natives.numerics.checks import check_finite, check_square
 from dmlite.natives.registry import native
-from dmlite.runtime.matrices import check_dense
 from dmlite.runtime.reuse import remembered
 from dmlite.runtime.values import Dense, double_text, shape_text
 
@@ -176,7 +175,7 @@ def eigen(A: Dense) -> tuple[Dense, Dense]:
 
 def _eigen(A: Dense) -> tuple[Dense, Dense]:
     check_finite(A, "'A' of eigen")
-    values, vectors = np.linalg.eigh(A) if _is_symmetric(A, _ROUNDING) else _real_eigen(A)
+    values, vectors = np.linalg.eigh(A) if _is_symmetric(A, _ROUNDING * len(A)) else _real_eigen(A)
     return values[:, None], vectors * _leading_signs(vectors) + 0.0
 
 
@@ -241,7 +240,6 @@ def _qr(A: Dense) -> tuple[Dense, Dense]:
 def lu(A: Dense) -> tuple[Dense, Dense, Dense]:
     """The permutation P, lower triangular L and upper triangular U for which P %*% A is L %*% U. A is square."""
     check_square(A, "'A' of lu")
-    check_dense((3 * len(A), len(A)))
     return _once(_lu, A)
 
 
