@@ -224,16 +224,20 @@ def qr(A: Dense) -> tuple[Dense, Dense]:
 
 
 def _qr(A: Dense) -> tuple[Dense, Dense]:
+    steps = np.arange(min(A.shape))
+    # A pivot's sign chooses the reflection, and DML counts 0 as negative.
+    if (zeros := steps[A.diagonal() == 0]).size:
+        A = A.copy()
+        A[zeros, zeros] = -0.0
     packed, scales = np.linalg.qr(A, mode="raw")
     H, R = np.tril(packed.T, -1), np.triu(packed.T)
-    steps = np.arange(len(scales))
     # LAPACK leaves a column alone if it has only zeros below the diagonal. DML reflects that one too.
     skipped = steps[scales == 0]
     scales[skipped] = 2
-    R[skipped] = 0 - R[skipped]
+    R[skipped] *= -1
     H[steps, steps] = 1
     H[:, : len(scales)] *= scales
-    return H, R
+    return H + 0.0, R + 0.0
 
 
 @native("lu")

@@ -17,6 +17,8 @@ from dmlite.runtime.values import Dense, Kind, describe, double_text, shape_text
 
 # For more ranks than this, one sort is quicker than a selection for each.
 _FEW_RANKS = 3
+# Past this, a double cannot tell one rank from the next.
+_MAX_COUNT = 2.0**53
 
 
 def _vector(X: Dense | float, what: str, length: int | None = None) -> Dense:
@@ -48,6 +50,8 @@ class _Sample:
             if (fractions := counts[counts != np.floor(counts)]).size:
                 found = double_text(float(fractions[0]))
                 raise DMLError(f"the weights of {builtin} count repeats and must be whole, but one is {found}")
+            if counts.sum() > _MAX_COUNT:
+                raise DMLError(f"the weights of {builtin} count repeats, and their sum is past the limit of 2^53")
             order = np.argsort(values)
             self._values, self._last_ranks = values[order], np.cumsum(counts[order])
             self.count = int(counts.sum())

@@ -44,7 +44,7 @@ def _by_row(kernel: Callable[..., Dense], X: AnyMatrix, *constants: Any) -> AnyM
 def _without_cells(X: AnyMatrix, axis: int, value: float = 0.0) -> Dense:
     shape = (X.shape[0], 1) if axis else (1, X.shape[1])
     check_dense(shape)
-    return np.full(shape, value)
+    return np.full(shape, value, np.float64)
 
 
 class Fold:
