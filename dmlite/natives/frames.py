@@ -37,13 +37,13 @@ def frame(data: Scalar | List, rows: int, cols: int, schema: str | List | Frame 
     cells = _scalars(data) if isinstance(data, List) else [data]
     if len(cells) not in (1, cols, rows * cols):
         counts = " or ".join(map(str, dict.fromkeys((1, cols, rows * cols))))
-        raise DMLError(f"'data' of a {rows}x{cols} frame must have {counts} values, but it has {len(cells)}")
+        raise DMLError(f"'data' of a {rows}x{cols} frame has {plural(len(cells), 'value')}, but must have {counts}")
     types = _schema(schema, cols, "frame")
     blank = Frame([Column.of([])] * cols, rows=rows)
     if len(cells) == 1:
         cells *= cols
     columns = blank.each_column(lambda position, _: Column.of(cells[position::cols], types[position]))
-    result = Frame(columns, rows=rows)
+    result = Frame.numbered(columns, rows)
     return result if result.shape[0] == rows else result.take(np.zeros(rows), 0)
 
 
@@ -122,7 +122,7 @@ def drop_invalid_length(F: Frame, lengths: Dense) -> Frame:
 
 @native("valueSwap")
 def value_swap(F: Frame, schema: Frame | List | str) -> Frame:
-    """The frame with neighbouring values exchanged where that gives both the types in `schema`."""
+    """The frame with values of a row exchanged where that gives both the types in `schema`."""
     from dmlite.natives.encoding.schemas import swap_misfits
 
     return swap_misfits(F, _schema(schema, F.shape[1], "valueSwap"))

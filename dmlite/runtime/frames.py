@@ -40,27 +40,33 @@ class Frame:
     kind = Kind.FRAME
 
     def __init__(self, columns: Sequence[Column], names: Sequence[str] | None = None, rows: int = 0) -> None:
-        """Without `names` they are C1, C2 and so on. `rows` matters only if there are no columns."""
+        """Without `names`, columns go by their position, even once sliced. `rows` matters only with no columns."""
         self._columns = list(columns)
         # The columns that nothing else can see.
         self._private: set[int] = set()
-        self._names = None if names is None or list(names) == _default_names(len(columns)) else list(names)
+        self._names = None if names is None else list(names)
         self.shape: Shape = (len(columns[0]) if columns else rows, len(columns))
+
+    @staticmethod
+    def numbered(columns: Sequence[Column], rows: int = 0) -> Frame:
+        """A frame whose columns are named C1, C2 and so on, and keep those names when sliced."""
+        return Frame(columns, _default_names(len(columns)), rows)
 
     @staticmethod
     def from_matrix(matrix: Matrix, names: Sequence[str] | None = None) -> Frame:
         check_frame(matrix.shape)
-        return Frame([Column("FP64", values) for values in dense(matrix).T.copy()], names, matrix.shape[0])
+        columns = [Column("FP64", values) for values in dense(matrix).T.copy()]
+        return Frame(columns, names or _default_names(len(columns)), matrix.shape[0])
 
     @staticmethod
     def from_scalars(cells: Sequence[Cell]) -> Frame:
         """One column, typed by its values."""
-        return Frame([Column.of(cells)])
+        return Frame.numbered([Column.of(cells)])
 
     @staticmethod
     def from_row(texts: Sequence[Cell]) -> Frame:
         """One row of STRING columns."""
-        return Frame([Column.of([text], "STRING") for text in texts], rows=1)
+        return Frame.numbered([Column.of([text], "STRING") for text in texts], rows=1)
 
     @staticmethod
     def of(value: Value) -> Frame:
@@ -89,10 +95,13 @@ class Frame:
         if axis == 0:
             columns = [Column.joined(parts) for parts in zip(*[frame._columns for frame in frames], strict=True)]
             return Frame(columns, first._names, sum(frame.shape[0] for frame in frames))
-        names: list[str] = []
-        for frame in frames:
-            names += frame._names or _default_names(frame.shape[1], len(names))
-        return Frame([column for frame in frames for column in frame.columns], names, first.shape[0])
+        columns = [column for frame in frames for column in frame.columns]
+        if all(frame._names is None for frame in frames):
+            return Frame(columns, rows=first.shape[0])
+        names = [name for frame in frames for name in frame.names]
+        if len(set(names)) < len(names):
+            names = [f"C{at}" if name[:1] == "C" and name[1:].isdecimal() else name for at, name in enumerate(names, 1)]
+        return Frame(columns, names, first.shape[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Frame, (self.columns, self._names, self.shape[0])
@@ -109,7 +118,8 @@ class Frame:
 
     @property
     def has_names(self) -> bool:
-        return self._names is not None
+        """Whether any name is other than C1, C2 and so on."""
+        return self.names != _default_names(self.shape[1])
 
     @property
     def schema(self) -> list[str]:
@@ -193,7 +203,7 @@ class Frame:
             raise DMLError(f"'{symbol}' needs frames of the same shape, but they are {shapes}")
         others = Frame.of(other).columns
         flags = self.each_column(lambda position, column: _compare(symbol, column, others[position % len(others)]))
-        return Frame([Column("BOOLEAN", each) for each in flags], rows=self.shape[0])
+        return Frame.numbered([Column("BOOLEAN", each) for each in flags], rows=self.shape[0])
 
     def to_matrix(self) -> Matrix:
         check_dense(self.shape)
@@ -238,8 +248,8 @@ def check_frame(shape: Shape) -> None:
         raise DMLError(f"a {shape_text(shape)} frame needs {sizes}")
 
 
-def _default_names(count: int, before: int = 0) -> list[str]:
-    return [f"C{before + position + 1}" for position in range(count)]
+def _default_names(count: int) -> list[str]:
+    return [f"C{position + 1}" for position in range(count)]
 
 
 def _in_column(name: str, work: Callable[..., T], *arguments: Any) -> T:
@@ -261,9 +271,11 @@ def _matches(column: Column, pattern: Scalar) -> Dense:
         found = column.map(lambda cell: cell == text, "BOOLEAN").values
         return found | column.missing() if text == "NaN" else found
     number = (number_in(pattern) if pattern.strip() else None) if isinstance(pattern, str) else pattern
-    if number is None:
+    if number != number:
+        return column.missing()
+    if number is None or (type(number) is bool) != (column.type == "BOOLEAN"):
         return np.zeros(len(column), bool)
-    return column.missing() if number != number else (column.values == number) & ~column.missing()
+    return (column.values == number) & ~column.missing()
 
 
 def _compare(symbol: str, left: Column, right: Column) -> Dense:

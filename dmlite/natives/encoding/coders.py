@@ -16,13 +16,13 @@ import numpy as np
 from dmlite.errors import DMLError
 from dmlite.natives.lambdas.java import hash_code
 from dmlite.runtime.columns import FLOAT_TYPES, Column, number_in
-from dmlite.runtime.frames import check_frame
 from dmlite.runtime.limits import MAX_SIDE
 from dmlite.runtime.scalars import NUDGE
 from dmlite.runtime.values import Dense, describe, double_text
 
 # Between the two halves of a meta cell.
 MARK = "·"
+MAX_BINS = 1_000_000
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -189,12 +189,13 @@ class Bins(Coder):
         values = source.numbers[np.isfinite(source.numbers)]
         if not len(values):
             raise DMLError("there are no finite numbers to make bins from")
-        check_frame((self.size, 16))
         steps = np.arange(self.size + 1)
         if not self._equal_width:
             self._edges = np.sort(values)[np.maximum(-(-len(values) * steps // self.size) - 1, 0)]
             return
         low, high = values.min(), values.max()
+        if not math.isfinite((high - low) * self.size):
+            raise DMLError("the values are too far apart for bins of equal width; use equi-height")
         self.size = self.size if low < high else 1
         self._edges = np.append(low + steps[: self.size] * (high - low) / self.size, high)
 

@@ -6,10 +6,11 @@ import csv
 from pathlib import Path
 
 from dmlite.errors import DMLError
-from dmlite.natives.encoding.coders import MARK
+from dmlite.natives.encoding.coders import MARK, MAX_BINS
 from dmlite.natives.encoding.plan import IMPUTED, Plan, Treatment
+from dmlite.natives.encoding.spec import Spec
 from dmlite.natives.encoding.transform import loaded, meta_frame
-from dmlite.runtime.frames import Frame, check_frame
+from dmlite.runtime.frames import Frame
 from dmlite.runtime.values import double_text
 
 
@@ -39,9 +40,9 @@ def _cells(folder: Path, name: str, treatment: Treatment) -> list[str]:
         cells = [f"{record[0]}{MARK}{int(record[1])}" for record in records(f"Recode/{name}.map")]
     if treatment.method == "bin":
         _, low, _, width, count = records(f"Bin/{name}.bin")[0]
-        check_frame((int(count), 16))
-        edges = [double_text(float(low) + step * float(width)) for step in range(int(count) + 1)]
-        cells = [f"{edges[step]}{MARK}{edges[step + 1]}" for step in range(int(count))]
+        bins = Spec(count, f"the number of bins of '{name}'").count(MAX_BINS)
+        edges = [double_text(float(low) + step * float(width)) for step in range(bins + 1)]
+        cells = [f"{edges[step]}{MARK}{edges[step + 1]}" for step in range(bins)]
     if treatment.impute.startswith("global"):
         cells.append(records(f"Impute/{name}.impute")[0][1] + IMPUTED)
     return cells

@@ -7,7 +7,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dmlite.errors import DMLError, plural, suggestion
-from dmlite.natives.encoding.coders import MARK, BagOfWords, Bins, Block, Coder, Hash, Recode, Source, tokens_of
+from dmlite.natives.encoding.coders import (
+    MARK,
+    MAX_BINS,
+    BagOfWords,
+    Bins,
+    Block,
+    Coder,
+    Hash,
+    Recode,
+    Source,
+    tokens_of,
+)
 from dmlite.natives.encoding.spec import Spec
 from dmlite.runtime.columns import Column, number_in
 from dmlite.runtime.context import warn
@@ -109,7 +120,8 @@ class Plan:
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(names):
             self._positions.setdefault(name, []).append(position)
-        self.by_number = spec.flag("ids")
+        self._by_number = spec.flag("ids")
+        self.listed_names: set[str] = set()
         self.treatments = [Treatment() for _ in names]
 
         for position, _ in self._listed("recode"):
@@ -123,7 +135,7 @@ class Plan:
         for position, entry in self._listed("bin"):
             entry.allow(("id", "name", "method", "numbins"))
             method = entry.get("method", "equi-width").choice("equi-width", "equi-height", "equi-height-approx")
-            self._code(position, "bin", Bins(entry["numbins"].count(), method == "equi-width"))
+            self._code(position, "bin", Bins(entry["numbins"].count(MAX_BINS), method == "equi-width"))
         for position, _ in self._listed("dummycode"):
             if self.treatments[position].method not in ("bin", "hash"):
                 self._code(position, "recode", Recode())
@@ -153,7 +165,7 @@ class Plan:
 
     def _listed(self, key: str) -> Iterator[tuple[int, Spec]]:
         listed = self._spec.get(key, [])
-        return self._columns(listed["attributes"] if listed.is_object else listed, self.by_number)
+        return self._columns(listed["attributes"] if listed.is_object else listed, self._by_number)
 
     def _columns(self, listed: Spec, by_number: bool) -> Iterator[tuple[int, Spec]]:
         """Each entry with the position of the column that it names."""
@@ -177,4 +189,5 @@ class Plan:
             hint = "; add ids:true to list columns by number" if name.isdecimal() else suggestion(name, self._names)
             hint = hint or f"; the columns are {', '.join(self._names[:20])}"
             raise DMLError(f"the spec lists '{name}', but no column has that name{hint}")
+        self.listed_names.add(name)
         return positions[0]

@@ -30,15 +30,17 @@ def misfits(column: Column, wanted: str) -> Dense:
 
 
 def swap_misfits(frame: Frame, schema: Sequence[str]) -> Frame:
-    """Exchange each value that is not of its column's type with a neighbour, if both then fit."""
+    """Exchange each value that is not of its column's type with the nearest in its row, such that both then fit."""
     columns = frame.columns
-    for left in range(len(columns) - 1):
-        first, second, types = columns[left], columns[left + 1], schema[left : left + 2]
-        wrong = misfits(first, types[0]) | misfits(second, types[1])
-        rows = np.flatnonzero(wrong & ~misfits(first, types[1]) & ~misfits(second, types[0]))
-        if len(rows):
-            columns[left] = first.copy().put(rows, second.take(rows))
-            columns[left + 1] = second.copy().put(rows, first.take(rows))
+    for here in range(len(columns)):
+        rows = np.flatnonzero(misfits(columns[here], schema[here]))
+        for there in sorted(range(len(columns)), key=lambda other: abs(other - here))[1:] if len(rows) else ():
+            ours, theirs = columns[here].take(rows), columns[there].take(rows)
+            fit = ~(misfits(ours, schema[there]) | misfits(theirs, schema[here]) | theirs.missing())
+            if fit.any():
+                columns[here] = columns[here].copy().put(rows[fit], theirs.take(np.flatnonzero(fit)))
+                columns[there] = columns[there].copy().put(rows[fit], ours.take(np.flatnonzero(fit)))
+                rows = rows[~fit]
     return frame.with_columns(columns)
 
 

@@ -63,10 +63,10 @@ class Spec:
             raise self._wrong("a single value")
         return self._node
 
-    def count(self) -> int:
+    def count(self, most: int = MAX_SIDE) -> int:
         match = re.fullmatch(r"([0-9]{1,10})(\.0*)?", self.text())
-        if match is None or not 1 <= int(match[1]) <= MAX_SIDE:
-            raise self._wrong(f"a whole number from 1 to {MAX_SIDE}")
+        if match is None or not 1 <= int(match[1]) <= most:
+            raise self._wrong(f"a whole number from 1 to {most}")
         return int(match[1])
 
     def choice(self, *words: str) -> str:

@@ -41,7 +41,7 @@ def tokenize(frame: Frame, text: str, limit: int | None) -> Frame:
     documents = [summarise(cut(document or "")) for document in _column(frame, spec["tokenize_col"]).texts()]
     if limit is not None and wide:
         check_frame((len(documents), limit))
-        return Frame([*ids, *_wide(documents, out, limit, padded)])
+        return Frame.numbered([*ids, *_wide(documents, out, limit, padded)])
 
     types, padding = _LAYOUTS[out]
     kept = [list(islice(records, limit)) for records in documents]
@@ -50,7 +50,7 @@ def tokenize(frame: Frame, text: str, limit: int | None) -> Frame:
         kept = [records + [padding] * (limit - len(records)) for records in kept]
     rows = np.repeat(np.arange(len(kept)), [*map(len, kept)])
     pair = [Column.of([record[side] for records in kept for record in records], types[side]) for side in (0, 1)]
-    return Frame([*[column.take(rows) for column in ids], *pair])
+    return Frame.numbered([*[column.take(rows) for column in ids], *pair])
 
 
 def _column(frame: Frame, number: Spec) -> Column:

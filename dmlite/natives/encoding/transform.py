@@ -29,12 +29,13 @@ def encode(frame: Frame, spec: str, scope: Scope, embedding: Dense | None) -> tu
 
 def apply(frame: Frame, spec: str, meta: Frame, scope: Scope, embedding: Dense | None) -> Matrix:
     plan = Plan(spec, frame.names)
-    by_name = not plan.by_number and meta.has_names and len(set(meta.names)) == meta.shape[1]
-    learnt: dict[str | int, Column] = dict(
-        zip(meta.names, meta.columns, strict=True) if by_name else enumerate(meta.columns)
-    )
-    names = frame.names
-    frame.each_column(lambda at, _: plan.treatments[at].load(learnt.get(names[at] if by_name else at)))
+    names, columns = frame.names, meta.columns
+    named = dict(zip(meta.names, columns, strict=True))
+    # A meta frame that was saved without a header has lost its names.
+    lost_names = not meta.has_names and any(name not in named for name in plan.listed_names)
+    by_name = bool(plan.listed_names) and not lost_names and len(named) == len(columns)
+    learnt = [named.get(name) for name in names] if by_name else [*columns, *[None] * len(names)]
+    frame.each_column(lambda position, _: plan.treatments[position].load(learnt[position]))
     return _encoded(frame, plan.treatments, scope, embedding, learn=False)
 
 

@@ -25,7 +25,7 @@ def map_frame(frame: Frame, text: str, margin: int) -> Frame:
     if arity != 1:
         raise DMLError(f"the lambda must have one parameter, or two with margin 0, but it has {arity}")
     if margin == 0:
-        return Frame(
+        return Frame.numbered(
             frame.each_column(lambda _, column: column.cast("STRING").map(lambda cell: _result(code, cell), "STRING")),
             rows=frame.shape[0],
         )
@@ -74,8 +74,8 @@ def _pairs(frame: Frame, code: Code) -> Frame:
     table = np.full((len(cells), len(cells)), "0.0", object)
     for position, right in enumerate(cells):
         table[position, :position] = [result(left, right) for left in cells[:position]]
-    return Frame([Column("STRING", values) for values in table])
+    return Frame.numbered([Column("STRING", values) for values in table])
 
 
 def _frame(columns: Iterable[Iterable[str | None]]) -> Frame:
-    return Frame([Column.of(list(cells), "STRING") for cells in columns])
+    return Frame.numbered([Column.of(list(cells), "STRING") for cells in columns])
