@@ -27,7 +27,7 @@ _RESPELLINGS = (
 
 
 def words(*texts: str) -> pa.Array:
-    return to_arrow(Column.of(texts, "STRING"))
+    return to_arrow(Column.of(texts, "STRING")).chunk(0)
 
 
 def word(text: str) -> pa.Scalar:
@@ -68,8 +68,7 @@ def fields(column: Column, risky: str) -> pa.Array:
         # Through text, a 32-bit 0.1 stays 0.1.
         values = column.values if column.type == "FP64" else column.values.astype(str).astype(np.float64)
         return doubles(values)
-    texts = to_arrow(column).cast(pa.string())
-    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    texts = to_arrow(column).cast(pa.string()).combine_chunks()
     if column.is_text and pc.any(needs := pc.match_substring_regex(texts, risky)).as_py():
         quoted = joined([word('"'), pc.replace_substring(texts, '"', '""'), word('"')], "")
         return pc.if_else(needs, quoted, texts)
