@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -47,6 +47,15 @@ _TYPES: dict[str, Kind] = {
 }
 
 
+class Known(NamedTuple):
+    """What can be said of a value before the script runs."""
+
+    kind: Kind
+    rows: int | None = None
+    columns: int | None = None
+    constant: Scalar | None = None
+
+
 class Accepts(NamedTuple):
     """What a parameter takes. A value whose kind is within `unchanged` needs no call of `convert`."""
 
@@ -65,6 +74,7 @@ class Native:
         *,
         pure: bool = True,
         kind: Callable[[Sequence[Kind]], Kind] | None = None,
+        shape: Callable[..., tuple[Any, Any]] | None = None,
         on_numbers: Callable[..., Scalar] | None = None,
         in_place: Callable[..., Any] | None = None,
         shape_only: bool = False,
@@ -77,6 +87,8 @@ class Native:
         self.pure = pure
         # The result's kind from those of the given arguments, where the annotation is too loose.
         self.kind = kind
+        # The result's rows and columns, each None if unknown, from a `Known` for each fixed parameter.
+        self.shape = shape
         # A quicker form for when every argument is a number. It may raise instead of handling an edge case.
         self.on_numbers = on_numbers
         # For `x = f(x, ...)`: a form that is also told whether it may change its first argument, and gives a value
@@ -154,6 +166,7 @@ def _kind(annotation: str) -> Kind:
     return kind
 
 
+@cache
 def _accepts(annotation: str, builtin: str, what: str) -> Accepts:
     members = annotation.split(" | ")
     kind = _kind(annotation)

@@ -21,13 +21,17 @@ Message: TypeAlias = tuple[Callable[..., None], tuple[Any, ...]]
 
 
 class Settings(NamedTuple):
-    """How to run. `cluster` is a scheduler's address or a dask.distributed client."""
+    """How to run. `cluster` is a scheduler's address or a dask.distributed client.
+
+    `backend` is "threads" or "processes" to send every parfor there at once, instead of choosing by measurement.
+    """
 
     workers: int | None = None
     memory: int | None = None
     seed: int | None = None
     optimize: bool = True
     cluster: Any = None
+    backend: str | None = None
 
 
 class Run:
@@ -43,6 +47,8 @@ class Run:
         self.cores_taken = False
         # A few words for the progress display, such as the best loss so far.
         self.status = ""
+        # Whether the host has handed in Python callables, which keeps parfor on threads.
+        self.calls_python = False
         self._resources: dict[Callable[[Run], Any], Any] = {}
         self._cleanup: ExitStack | None = None
         self._lock = threading.RLock()
@@ -57,6 +63,9 @@ class Run:
                         self._cleanup = self._cleanup or ExitStack()
                         self._cleanup.callback(made.close)
         return self._resources[make]
+
+    def existing(self, make: Callable[[Run], T]) -> T | None:
+        return self._resources.get(make)
 
     def close(self) -> None:
         if self._cleanup is not None:

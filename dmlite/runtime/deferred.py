@@ -75,6 +75,12 @@ class Deferred:
         self.step = step
         self.shape = step.shape
 
+    def item(self, row: int, column: int) -> float:
+        """A cell, as `ndarray.item` gives it. Raises LookupError while the matrix is not computed."""
+        if self.step.value is None:
+            raise LookupError
+        return self.step.value.item(row, column)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return (Deferred, (self.step,)) if self.step.value is None else (np.asarray, (self.step.value,))
 

@@ -212,6 +212,15 @@ class _Plan:
         self._targets = [slots[id(target)] for target in targets]
         # A source is only read, so its block may be larger than the ones that are written and read again.
         self.block_rows = max(1, min(limits.BLOCK_CELLS // widest_step, 3 * limits.BLOCK_CELLS // widest_source))
+        # BLAS repacks the right factor for every block, which only enough rows repay.
+        products = [
+            node.operands[1]
+            for node in nodes
+            if type(node) is _Task and node.step.form is Form.PRODUCT and node.operands
+        ]
+        if any(right.size > limits.BLOCK_CELLS for right in products):
+            repaying = min(8 * max(map(len, products)), 256, 64 * limits.BLOCK_CELLS // widest_step)
+            self.block_rows = max(self.block_rows, repaying // 4)
 
     def _slot(self, constant: Any = None) -> int:
         self._constants.append(constant)

@@ -25,6 +25,8 @@ _MAX_ENTRIES = 1024
 _KEYED_BY_CONTENT_CELLS = 1 << 12
 # A result this small is kept at once; a larger one only when a parfor asks for it a second time.
 _SMALL_BYTES = 1 << 19
+# How much may be kept on the mere chance that it is asked for again.
+_UNPROVEN_BYTES = 1 << 24
 _SHARE_OF_MEMORY = 0.25
 
 
@@ -46,14 +48,15 @@ class Memory:
         self._run = run
         self._entries: dict[Hashable, _Entry] = {}
         self._lock = threading.Lock()
+        self._unproven = 0
 
     def recall(self, key: Hashable, anchors: list[Any], compute: Callable[[], T]) -> T:
         entry = self._entry(key, anchors)
         # A second thread waits here for the first one's result.
         with entry.lock:
             entry.asked += 1
-            if entry.value is not None:
-                return entry.value
+            if (known := entry.value) is not None:
+                return known
             result = compute()
             parts = [part for part in (result if type(result) is tuple else (result,)) if hasattr(part, "shape")]
             size = sum(bytes_of(part) for part in parts)
@@ -62,6 +65,9 @@ class Memory:
                     if type(part) is np.ndarray:
                         freeze(part)
                 entry.value, entry.size = result, size
+                self._unproven += size if entry.asked == 1 else 0
+                if self._unproven > _UNPROVEN_BYTES:
+                    self._forget_unproven()
             return result
 
     def _entry(self, key: Hashable, anchors: list[Any]) -> _Entry:
@@ -80,6 +86,13 @@ class Memory:
     def _has_room(self, size: int) -> bool:
         # Trials come round in a cycle, so evicting the oldest entry would evict the next one needed.
         return size + sum(entry.size for entry in list(self._entries.values())) <= _SHARE_OF_MEMORY * self._run.memory
+
+    def _forget_unproven(self) -> None:
+        # The keys stay, so a result that is asked for again is kept then.
+        self._unproven = 0
+        for entry in list(self._entries.values()):
+            if entry.asked == 1:
+                entry.value, entry.size = None, 0
 
     def forget_large(self) -> None:
         for key, entry in list(self._entries.items()):

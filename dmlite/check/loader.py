@@ -1,0 +1,224 @@
+"""Finding files and functions: the script's own, then `--lib`, dmlite's builtins, and SystemDS's library."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from dmlite.check.modules import Definition, Module
+from dmlite.errors import DMLError, Source, StaticError, suggestion
+from dmlite.natives import all_natives
+from dmlite.natives.registry import Native
+from dmlite.resources import BUILTINS
+from dmlite.runtime.calls import Function
+from dmlite.runtime.values import Kind
+from dmlite.syntax import nodes
+
+_BUILTINS_KEY = "<builtins>"
+
+
+class Variants(NamedTuple):
+    """A library function with several forms: m_ for a matrix as its first argument, f_ for a frame, s_ for the rest."""
+
+    by_prefix: dict[str, Definition]
+
+    def choose(self, first: Kind) -> Definition:
+        prefix = "m_" if first is Kind.MATRIX else "f_" if first is Kind.FRAME else "s_"
+        return self.by_prefix.get(prefix) or next(iter(self.by_prefix.values()))
+
+
+Callee: TypeAlias = Native | Definition | Variants | Function
+
+
+def read_script(path: Any) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise StaticError(f"{path} is not UTF-8 text (see its line {line}); save it as UTF-8") from None
+    except OSError as error:
+        raise StaticError(f"cannot read {path}: {error.strerror}") from None
+
+
+@cache
+def systemds_scripts() -> Any:
+    """The scripts folder inside the jar of the `systemds` package, if that is installed. No Java runs."""
+    spec = find_spec("systemds")
+    for folder in spec.submodule_search_locations or () if spec else ():
+        for jar in Path(folder).glob("[Ss]ystem[Dd][Ss]*.jar"):
+            from zipfile import Path as ZipPath
+
+            return ZipPath(jar, "scripts/")
+    return None
+
+
+class Loader:
+    """The files of one program. `texts` holds the user's, by key, so that a worker needs no copy of them on disk."""
+
+    def __init__(
+        self,
+        main: Source,
+        lib: Sequence[Path],
+        functions: Mapping[str, Function],
+        working_folder: Path,
+        texts: dict[str, str],
+    ) -> None:
+        self.lib = [working_folder / folder for folder in lib]
+        self.functions = functions
+        self.working_folder = working_folder
+        self.texts = texts
+        self.modules: dict[str, Module] = {}
+        self._library: dict[str, Callee | None] = {}
+        self._lock = threading.RLock()
+        path = working_folder / main.name
+        self.main = self._register(Module(main, os.path.normpath(path), path.parent))
+
+    def module(self, key: str) -> Module:
+        """The module that another process's loader knows by this key."""
+        scripts = (
+            None if key in self.modules or key in self.texts or key.startswith(_BUILTINS_KEY) else systemds_scripts()
+        )
+        if scripts is not None:
+            path = scripts / key.removeprefix(str(scripts).rstrip("/") + "/")
+        else:
+            path = Path(key.replace(_BUILTINS_KEY, str(BUILTINS), 1))
+        found = self._load(path, key, in_library=key not in self.texts or any(map(path.is_relative_to, self.lib)))
+        assert found is not None
+        return found
+
+    def _load(self, path: Any, name: str, in_library: bool) -> Module | None:
+        key = os.path.normpath(str(path)).replace(str(BUILTINS), _BUILTINS_KEY, 1)
+        with self._lock:
+            if key not in self.modules:
+                if key not in self.texts and not path.is_file():
+                    return None
+                text = self.texts[key] if key in self.texts else read_script(path)
+                if key.startswith(_BUILTINS_KEY):
+                    name, in_library = key.replace(_BUILTINS_KEY, "builtins"), True
+                elif isinstance(path, Path):
+                    self.texts[key] = text
+                self._register(Module(Source(name, text, in_library), key, path.parent))
+            return self.modules[key]
+
+    def _register(self, module: Module) -> Module:
+        # It is registered first, so that files may source each other.
+        self.modules[module.key] = module
+        try:
+            for statement in module.script.imports:
+                module.namespaces[statement.namespace] = self._sourced(module, statement)
+        except DMLError:
+            del self.modules[module.key]
+            raise
+        return module
+
+    def _sourced(self, module: Module, statement: nodes.Import) -> Module:
+        found = self.sourced(module, os.path.join(statement.folder, statement.path))
+        if found is None:
+            cause = f"source cannot find '{statement.path}' in the working folder or beside this file"
+            if "nn/" in statement.path and systemds_scripts() is None:
+                cause += "; SystemDS's own scripts come with: pip install 'dmlite[systemds]'"
+            raise StaticError(cause, [module.place(statement)])
+        if module.namespaces.get(statement.namespace, found) is not found:
+            raise StaticError(f"'{statement.namespace}' already names another file", [module.place(statement)])
+        return found
+
+    def sourced(self, module: Module, relative: str) -> Module | None:
+        relative = os.path.normpath(relative)
+        candidates = self._source_candidates(module, relative)
+        return next(filter(None, (self._load(*candidate) for candidate in candidates)), None)
+
+    def _source_candidates(self, module: Module, relative: str) -> Iterator[tuple[Any, str, bool]]:
+        library = module.source.in_library
+        working = (self.working_folder / relative, relative, library)
+        beside = (module.folder / relative, os.path.join(os.path.dirname(module.source.name), relative), library)
+        # A file of the user's must not capture what a library file sources.
+        yield from (beside, working) if library else (working, beside)
+        inner = relative.removeprefix("scripts/")
+        for folder in self.lib:
+            yield folder.parent / inner, str(folder.parent / inner), True
+        if (scripts := systemds_scripts()) is not None:
+            yield scripts / inner, f"scripts/{inner}", True
+
+    def resolve(self, module: Module, namespace: str | None, name: str) -> Callee:
+        """What a direct call means in this file."""
+        if namespace is not None:
+            if namespace not in module.namespaces:
+                hint = suggestion(namespace, module.namespaces) or f'; source("FILE") as {namespace} would name one'
+                raise DMLError(f"no file is sourced as '{namespace}'{hint}")
+            return self._member(module.namespaces[namespace], name)
+        found: Callee | None = module.functions.get(name)
+        if found is None and not module.source.in_library:
+            found = self.functions.get(name)
+        found = found or self.library(name) or self.main.functions.get(name) or self.functions.get(name)
+        if found is None:
+            raise self._unknown(module, name)
+        return found
+
+    def resolve_name(self, module: Module, text: str) -> Definition | Variants | Function:
+        """What a name given to `eval` means in this file."""
+        # A library file evaluates its caller's functions, and its own must not hide those.
+        files = [self.main, module] if module.source.in_library else [module, self.main]
+        files += [each for each in list(self.modules.values()) if not each.source.in_library]
+        prefix, _, name = text.rpartition("::")
+        if prefix and prefix not in (".defaultNS", ".builtinNS"):
+            home = next((file.namespaces[prefix] for file in files if prefix in file.namespaces), None)
+            home = home or self.sourced(files[0], prefix)
+            if home is None:
+                raise DMLError(f"'{prefix}' in '{text}' is neither a file nor a name given in source(...)")
+            return self._member(home, name)
+        found = None if prefix == ".builtinNS" else files[0].functions.get(name) or self.functions.get(name)
+        found = found or files[1].functions.get(name) or self.library(name)
+        found = found or next((file.functions[name] for file in files if name in file.functions), None)
+        if found is None and name[:2] in ("m_", "f_", "s_"):
+            found = self.library(name[2:])
+        if isinstance(found, Native):
+            raise DMLError(f"'{name}' is a native builtin, which cannot be called by name; wrap it in a function")
+        if found is None:
+            raise self._unknown(files[0], name)
+        return found
+
+    def _member(self, module: Module, name: str) -> Definition:
+        if name not in module.functions:
+            hint = suggestion(name, module.functions)
+            raise DMLError(f"{module.source.name} has no function '{name}'{hint}")
+        return module.functions[name]
+
+    def library(self, name: str) -> Callee | None:
+        """The library function or native builtin of this name."""
+        if name not in self._library:
+            found = self._in_folders(self.lib, name) or all_natives().get(name) or self._in_folders([BUILTINS], name)
+            if found is None and (scripts := systemds_scripts()) is not None:
+                found = self._in_folders([scripts / "builtin"], name)
+            self._library[name] = found
+        return self._library[name]
+
+    def _in_folders(self, folders: Sequence[Any], name: str) -> Definition | Variants | None:
+        for folder in folders if name.isidentifier() else ():
+            path = folder / f"{name}.dml"
+            module = self._load(path, str(path) if isinstance(path, Path) else f"scripts/builtin/{name}.dml", True)
+            functions = module.functions if module else {}
+            forms = {prefix: functions[prefix + name] for prefix in ("m_", "f_", "s_") if prefix + name in functions}
+            if len(forms) > 1:
+                return Variants(forms)
+            if found := next(iter(forms.values()), None) or functions.get(name):
+                return found
+        return None
+
+    def library_names(self) -> list[str]:
+        folders = [*self.lib, BUILTINS, *([scripts / "builtin"] if (scripts := systemds_scripts()) else [])]
+        files = (entry.name for folder in folders if folder.is_dir() for entry in folder.iterdir())
+        return sorted({*all_natives(), *(file[:-4] for file in files if file.endswith(".dml"))})
+
+    def _unknown(self, module: Module, name: str) -> DMLError:
+        hint = suggestion(name, [*self.library_names(), *self.functions, *module.functions])
+        for namespace, sourced in module.namespaces.items():
+            if name in sourced.functions:
+                hint = f"; did you mean '{namespace}::{name}'?"
+        if not hint and systemds_scripts() is None:
+            hint = "; if it is in SystemDS's library, add that with: pip install 'dmlite[systemds]'"
+        return DMLError(f"there is no function '{name}'{hint}")

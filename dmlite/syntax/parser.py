@@ -1,0 +1,108 @@
+"""Parsing a file, and saying in DML's terms why it does not parse."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import lark
+
+from dmlite.errors import Source, StaticError
+from dmlite.resources import GRAMMAR
+from dmlite.syntax.builder import Builder, Malformed
+from dmlite.syntax.nodes import Script
+
+# Mistakes that habits from R and Python bring, known by the text before and after the place where parsing stopped.
+_HABITS = (
+    ("", r"[\"']", "this string is never closed"),
+    (r"/", r"\*", "this comment is never closed"),
+    (r"&|\|", r"&|\|", "DML has & and |, but no && or ||"),
+    (r"\*", r"\*", "the power is written ^"),
+    (r"/", r"/", "a comment starts with #, and whole-number division is written %/%"),
+    (r"\b(if|while|for|parfor)\s*", r"[^(]", "the header of if, while and for stands in parentheses"),
+    ("", r"<-", "'<-' assigns; to compare with a negative number, write '< -'"),
+    ("", r"=(?!=)\s*function\b", "a function can be defined only at the top level of a file"),
+    (r"(=|<-)\s*function\s*\([^)]*", r"\w+\s*\)?", "a function can be defined only at the top level of a file"),
+    (
+        r"(function|return)\s*\((?:[^()]*,)?\s*\w+\s*",
+        r"[,)=]",
+        "each parameter and result needs a type, as in 'Double x'",
+    ),
+    (r"[)\]]\s*", r"\[", "only a variable can be indexed; assign this to one first"),
+    (r"\w", r"\.\w", "a name cannot hold a dot"),
+    (r"\b(break|continue|next)\s*", "", "DML has no break or continue; put the test in the loop's condition"),
+    (r"(=|<-)\s*", r"\[", 'DML has no matrix literal; write matrix("1 2 3", rows=3, cols=1)'),
+    (r"\bif\s*\([^()]*", r"=(?!=)", "equality is written =="),
+    ("", r":(?!:)", "':' belongs in indices and loop headers; seq(from, to) makes a vector"),
+    ("", r"%(?![%*/])", "the remainder is written %%, and the matrix product %*%"),
+    (r"\belse\s*", "", "this 'else' follows no 'if'"),
+    (r"(^|\n)\s*[\w.]+\s*", r"[-*/]=", "of the short assignments, DML has only +="),
+)
+
+
+def parse(source: Source) -> Script:
+    try:
+        return _parser().parse(source.text)
+    except Malformed as error:
+        raise StaticError(error.cause, [source.place(error.node.line, error.node.column)]) from None
+    except lark.UnexpectedInput as error:
+        offset, cause = _explained(error, source.text)
+        line, column = source.text.count("\n", 0, offset) + 1, offset - source.text.rfind("\n", 0, offset)
+        raise StaticError(cause, [source.place(line, column)]) from None
+
+
+def _explained(error: Any, text: str) -> tuple[int, str]:
+    token = getattr(error, "token", None)
+    at_end = token is not None and token.type == "$END"
+    offset = len(text.rstrip()) if at_end else error.pos_in_stream
+    before, after = text[max(0, offset - 400) : offset], text[offset : offset + 80]
+    if (word := re.search(r"\b(else|break|continue|next)\s*\Z", before)) and not at_end:
+        offset -= len(word[0])
+    if token is None or token.type != "STRING":
+        for ending, beginning, cause in _HABITS:
+            if re.match(beginning, after) and re.search(f"(?:{ending})\\Z", before):
+                return offset, cause
+    expected = getattr(error, "accepts", None) or set()
+    closers = [f"'{closer}'" for name, closer in (("RPAR", ")"), ("RSQB", "]"), ("RBRACE", "}")) if name in expected]
+    if at_end:
+        return offset, f"the file ends before {f'a closing {closers[0]}' if closers else 'this statement does'}"
+    found = f"unexpected {str(token)[:30]!r}" if token is not None else f"DML has no character {after[0]!r} here"
+    if "NUMBER" in expected:
+        return offset, f"{found}; a value should come first"
+    if closers and "RBRACE" not in expected:
+        return offset, f"{found}; is a comma, an operator or a closing {closers[0]} missing before it?"
+    if "_ASSIGN" in expected and "PLUS" not in expected:
+        return offset, f"{found}; a statement is an assignment, a call, if, while, for or parfor"
+    return offset, found
+
+
+@cache
+def _parser() -> Any:
+    grammar = GRAMMAR.read_text("utf-8")
+    options: dict[str, Any] = {"parser": "lalr", "transformer": Builder()}
+    file = _cache_file(grammar)
+    if file is None or file.exists():
+        return lark.Lark(grammar, cache=str(file) if file else False, **options)
+    # Building the tables takes longer than most scripts run. They are saved by renaming, so never seen half written.
+    partial = file.with_suffix(f".{os.urandom(8).hex()}")
+    parser = lark.Lark(grammar, cache=str(partial), **options)
+    with suppress(OSError):
+        partial.replace(file)
+    return parser
+
+
+def _cache_file(grammar: str) -> Path | None:
+    """Where the parser's tables are kept. They are a pickle, so only a folder that no one else can write will do."""
+    with suppress(OSError, RuntimeError):
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dmlite"
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        status = folder.lstat()
+        if hasattr(os, "getuid") and status.st_uid == os.getuid() and not status.st_mode & 0o077:
+            return folder / f"parser-{crc32(grammar.encode()):08x}-{lark.__version__}-{sys.implementation.cache_tag}"
+    return None
