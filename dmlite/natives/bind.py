@@ -33,7 +33,6 @@ from dmlite.runtime.values import (
     scalar_text,
 )
 
-_NAMES = ("rbind", "cbind")
 # Small parts are recognised by their content, so remembering many of them would keep a copy of all.
 _MAX_REMEMBERED_PARTS = 8
 
@@ -49,20 +48,20 @@ def _result_kind(kinds: Sequence[Kind]) -> Kind:
 @native("rbind", kind=_result_kind)
 def rbind(first: Value, *rest: Value) -> Value:
     """Matrices or frames one below another. Given one list it joins the entries; rbind(list, x) appends x."""
-    return _bound((first, *rest), 0)
+    return _bound("rbind", (first, *rest), 0)
 
 
 @native("cbind", kind=_result_kind)
 def cbind(first: Value, *rest: Value) -> Value:
     """Matrices or frames side by side. Given one list it joins the entries; cbind(list, x) appends x."""
-    return _bound((first, *rest), 1)
+    return _bound("cbind", (first, *rest), 1)
 
 
 def _append_in_place(owned: bool, target: Value, *rest: Value) -> Value:
     if owned and type(target) is List and len(rest) == 1:
         target.push(rest[0])
         return target
-    return _bound((target, *rest), 1, shared=False)
+    return _bound("append", (target, *rest), 1, shared=False)
 
 
 @native("append", kind=_result_kind, in_place=_append_in_place)
@@ -71,10 +70,10 @@ def append(target: Value, *rest: Value) -> Value:
 
     A list of one entry is appended as that entry, with its name.
     """
-    return _bound((target, *rest), 1)
+    return _bound("append", (target, *rest), 1)
 
 
-def _bound(parts: Sequence[Value], axis: int, shared: bool = True) -> Value:
+def _bound(builtin: str, parts: Sequence[Value], axis: int, shared: bool = True) -> Value:
     """`shared` allows a result that other calls get too."""
     first = parts[0]
     if type(first) is List and len(parts) == 2:
@@ -88,9 +87,9 @@ def _bound(parts: Sequence[Value], axis: int, shared: bool = True) -> Value:
             parts = _entries(parts) if type(first) is List else parts
             if not parts:
                 return np.zeros((0, 0))
-            _check_kinds(parts, axis)
+            _check_kinds(builtin, parts)
             break
-    shape = _joined_shape(parts, axis)
+    shape = _joined_shape(builtin, parts, axis)
     if type(parts[0]) is Frame:
         return Frame.bind(list(parts), axis)
     if 0 < shape[0] * shape[1] < limits.LARGE_CELLS:
@@ -98,7 +97,7 @@ def _bound(parts: Sequence[Value], axis: int, shared: bool = True) -> Value:
     check_shape(shape)
     if not any(type(part) is Deferred for part in parts) and (fits_memory(shape) or _is_sparse(parts, shape)):
         shared = shared and len(parts) <= _MAX_REMEMBERED_PARTS and current().run.loop is not None
-        return remembered(_joined, axis, *parts) if shared else _joined(axis, *parts)
+        return remembered(_joined, shape, axis, *parts) if shared else _joined(shape, axis, *parts)
     aligned = (axis == 1,) * len(parts)
     if axis:
         return settle(note(Form.ROWS, _side_by_side, tuple(parts), aligned, shape))
@@ -109,23 +108,23 @@ def _entries(parts: Sequence[Value]) -> list[Value]:
     return [settle(entry) for part in parts for entry in (part.entries if type(part) is List else [part])]
 
 
-def _check_kinds(parts: Sequence[Value], axis: int) -> None:
+def _check_kinds(builtin: str, parts: Sequence[Value]) -> None:
     frames = type(parts[0]) is Frame
     for number, part in enumerate(parts, 1):
         if type(part) is not Frame if frames else not is_matrix(part):
             raise DMLError(
-                f"{_NAMES[axis]} joins either matrices or frames, but part {number} is {describe(part)}; "
+                f"{builtin} joins either matrices or frames, but part {number} is {describe(part)}; "
                 f"as.{'frame' if frames else 'matrix'}(...) converts it"
             )
 
 
-def _joined_shape(parts: Sequence[Value], axis: int) -> Shape:
+def _joined_shape(builtin: str, parts: Sequence[Value], axis: int) -> Shape:
     length, common = 0, parts[0].shape[1 - axis]
     for part in parts:
         shape = part.shape
         if shape[1 - axis] != common:
             raise DMLError(
-                f"{_NAMES[axis]} needs the same number of {'rows' if axis else 'columns'} in every part, "
+                f"{builtin} needs the same number of {'rows' if axis else 'columns'} in every part, "
                 f"but was given {describe(parts[0])} and {describe(part)}"
             )
         length += shape[axis]
@@ -138,15 +137,14 @@ def _is_sparse(parts: Sequence[Any], shape: Shape) -> bool:
     return prefers_sparse(shape, sum(part.nnz if is_sparse(part) else int(np.count_nonzero(part)) for part in parts))
 
 
-def _joined(axis: int, *parts: Any) -> Matrix:
-    shape = _joined_shape(parts, axis)
+def _joined(shape: Shape, axis: int, *parts: Any) -> Matrix:
     if _is_sparse(parts, shape):
         from scipy.sparse import hstack, vstack
 
         return sparse((hstack if axis else vstack)([sparse(part) for part in parts], format="csr"))
     if axis and all(type(part) is np.ndarray and part.flags.f_contiguous for part in parts):
         # Columns that each lie in one piece are copied whole.
-        return _joined(0, *[part.T for part in parts]).T
+        return _joined((shape[1], shape[0]), 0, *[part.T for part in parts]).T
     result = np.empty(shape)
     first_rows = _first_rows(parts)
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from dmlite.errors import DMLError, plural
-from dmlite.natives.registry import native
+from dmlite.natives.registry import Known, native
 from dmlite.runtime import limits
 from dmlite.runtime.casts import as_matrix
 from dmlite.runtime.deferred import AnyMatrix, Form, note
@@ -18,7 +18,17 @@ from dmlite.runtime.scalars import to_double
 from dmlite.runtime.values import Dense, Matrix, Scalar, Shape, describe, double_text, shape_text
 
 
-@native("matrix")
+def stated_shape(rows: Known, cols: Known, *_: Known) -> tuple[int | None, int | None]:
+    """The shape that two arguments spell out, as far as they are constants."""
+    height, width = (size if type(size) is int and size >= 0 else None for size in (rows.constant, cols.constant))
+    return height, width
+
+
+def same_shape(first: Known, *_: Known) -> tuple[int | None, int | None]:
+    return first.rows, first.columns
+
+
+@native("matrix", shape=lambda data, *sizes: stated_shape(*sizes))
 def matrix(data: Matrix | List | Scalar, rows: int, cols: int, byrow: bool = True) -> AnyMatrix:
     """A matrix filled with a number, read row by row from a string of numbers, or holding another matrix's cells.
 
@@ -75,7 +85,7 @@ def _parsed(text: str, shape: Shape) -> Dense:
         return np.array([to_double(word) for word in words]).reshape(shape)
 
 
-@native("seq")
+@native("seq", shape=lambda *_: (None, 1))
 def seq(from_: float, to: float, incr: float = 1.0) -> AnyMatrix:
     """The column from, from + incr, ... as far as `to`. A step of 1 turns into -1 when counting down."""
     if incr == 1 and from_ > to:
@@ -122,13 +132,13 @@ def diag(X: Matrix) -> Matrix:
     return result
 
 
-@native("lower.tri")
+@native("lower.tri", shape=same_shape)
 def lower_tri(target: Matrix, diag: bool = False, values: bool = False) -> Matrix:
     """Ones below the diagonal and zeros elsewhere. `diag` includes the diagonal; `values` keeps the target's cells."""
     return _triangle(target, np.greater_equal if diag else np.greater, values)
 
 
-@native("upper.tri")
+@native("upper.tri", shape=same_shape)
 def upper_tri(target: Matrix, diag: bool = False, values: bool = False) -> Matrix:
     """Ones above the diagonal and zeros elsewhere. `diag` includes the diagonal; `values` keeps the target's cells."""
     return _triangle(target, np.less_equal if diag else np.less, values)

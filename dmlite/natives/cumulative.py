@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from dmlite.errors import DMLError
+from dmlite.natives.construct import same_shape
 from dmlite.natives.registry import native
 from dmlite.runtime import limits
 from dmlite.runtime.deferred import AnyMatrix
@@ -19,25 +20,25 @@ _WIDE = 256
 _LONG = 1 << 15
 
 
-@native("cumsum")
+@native("cumsum", shape=same_shape)
 def cumsum(X: Dense) -> Dense:
     """The running sum down each column."""
     return _running(np.add, X)
 
 
-@native("cumprod")
+@native("cumprod", shape=same_shape)
 def cumprod(X: Dense) -> Dense:
     """The running product down each column."""
     return _running(np.multiply, X)
 
 
-@native("cummin")
+@native("cummin", shape=same_shape)
 def cummin(X: Dense) -> Dense:
     """The least value so far down each column. NaN is passed on."""
     return _running(np.minimum, X)
 
 
-@native("cummax")
+@native("cummax", shape=same_shape)
 def cummax(X: Dense) -> Dense:
     """The greatest value so far down each column. NaN is passed on."""
     return _running(np.maximum, X)
@@ -63,7 +64,7 @@ def _running(combine: np.ufunc, matrix: Dense) -> Dense:
     return result
 
 
-@native("rowcumsum")
+@native("rowcumsum", shape=same_shape)
 def rowcumsum(X: AnyMatrix) -> AnyMatrix:
     """The running sum along each row."""
     return by_row(np.add.accumulate, [X], X.shape[1], 1)

@@ -18,6 +18,7 @@ from dmlite.runtime.matrices import (
     prefers_sparse,
     row_numbers,
     sparse,
+    transpose,
     zeros,
 )
 from dmlite.runtime.reuse import reused
@@ -48,10 +49,15 @@ def table(
         # With four arguments, the third is the number of rows.
         weights, rows, cols = None, declared(weights, Kind.INTEGER, "'rows' of table"), rows if cols is None else cols
     for name, other in (("B", B), ("weights", weights)):
-        if isinstance(other, np.ndarray) and other.shape != A.shape:
+        if isinstance(other, np.ndarray) and other.shape != A.shape and not _is_turned(other, A):
             hint = "; a shape needs both rows and columns" if name == "weights" and other.size == 1 else ""
             raise DMLError(f"'{name}' of table must be shaped like {describe(A)}, but it is {describe(other)}{hint}")
     return reused(_table, A, B, 1.0 if weights is None else weights, _given(rows), _given(cols))
+
+
+def _is_turned(vector: Matrix, other: Matrix) -> bool:
+    """Whether one is a row and the other a column of the same length."""
+    return 1 in vector.shape and vector.shape == other.shape[::-1]
 
 
 def _given(size: int | None) -> int | None:
@@ -152,6 +158,8 @@ def aggregate(
         raise DMLError(f"'fn' of aggregate must be one of {', '.join(_AGGREGATES)}, but it is {describe(fn)}{hint}")
     if fn == "centralmoment" and order not in (2, 3, 4):
         raise DMLError("'order' of aggregate must be 2, 3 or 4 for a central moment")
+    if target.shape[0] == 1 and _is_turned(target, groups):
+        target = transpose(target)
     for name, column in (("groups", groups), ("weights", weights)):
         if column is not None and column.shape != (target.shape[0], 1):
             raise DMLError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dmlite.errors import DMLError
-from dmlite.natives.construct import filled
+from dmlite.natives.construct import filled, stated_shape
 from dmlite.natives.registry import native
 from dmlite.runtime.casts import declared
 from dmlite.runtime.context import current
@@ -16,7 +16,7 @@ _DISTRIBUTIONS = ("uniform", "normal", "poisson")
 _MAX_LAMBDA = 1e18
 
 
-@native("rand", "Rand", pure=False)
+@native("rand", "Rand", pure=False, shape=stated_shape)
 def rand(
     rows: int = 1,
     cols: int = 1,

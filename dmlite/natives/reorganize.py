@@ -9,6 +9,7 @@ import numpy as np
 
 from dmlite.errors import DMLError
 from dmlite.natives._rows import take
+from dmlite.natives.construct import same_shape
 from dmlite.natives.registry import native
 from dmlite.runtime import limits
 from dmlite.runtime.casts import declared
@@ -29,13 +30,13 @@ def _like_target(kinds: Sequence[Kind]) -> Kind:
     return Kind.FRAME if Kind.FRAME in kinds else Kind.MATRIX | Kind.FRAME
 
 
-@native("rev")
+@native("rev", shape=same_shape)
 def rev(X: Matrix) -> Matrix:
     """The rows in reverse order."""
     return X[::-1].copy("K") if isinstance(X, np.ndarray) else stored(X[::-1])
 
 
-@native("roll")
+@native("roll", shape=same_shape)
 def roll(X: Matrix, shift: int) -> Matrix:
     """The rows moved down by `shift`, with the last ones coming round to the top."""
     rows = X.shape[0]
@@ -100,11 +101,11 @@ def _non_empty(matrix: AnyMatrix, axis: int) -> Dense:
     return collect(by_row(_any_in_rows, [matrix], 1), "removeEmpty")[:, 0].astype(bool, copy=False)
 
 
-def _any_in_columns(block: Dense) -> Dense:
-    return np.logical_or.reduce(block != 0)
+def _any_in_columns(block: Dense) -> Any:
+    return (block != 0).any(0)
 
 
-def _any_in_rows(block: Dense) -> Dense:
+def _any_in_rows(block: Dense) -> Any:
     # NumPy reduces short rows slowly, unless they are laid out by column.
     return np.not_equal(block, 0, order="F" if block.shape[1] < 16 else "K").any(1, keepdims=True)
 
@@ -131,7 +132,7 @@ def _rows_at(matrix: AnyMatrix, positions: Dense, start: int, stop: int) -> Dens
     return np.concatenate(pieces)
 
 
-@native("replace", kind=_like_target)
+@native("replace", kind=_like_target, shape=same_shape)
 def replace(target: AnyMatrix | Frame, pattern: Scalar, replacement: Scalar) -> AnyMatrix | Frame:
     """The target with `replacement` in each cell that equals `pattern`, which may be NaN."""
     if type(target) is Frame:
