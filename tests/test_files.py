@@ -248,6 +248,16 @@ def test_the_call_must_agree_with_the_mtd():
         read("A")
 
 
+def test_a_matrix_file_reads_as_a_frame():
+    write(np.array([[0, 1.5]]), "a.csv", sparse=True)
+    assert [column.cells() for column in read("a.csv", data_type="frame").columns] == [["0.0"], ["1.5"]]
+
+
+def test_writing_to_standard_output(capfd):
+    write(np.eye(2), "/dev/stdout", format="csv")
+    assert capfd.readouterr().out == "1.0,0\n0,1.0\n"
+
+
 def test_columns_are_chosen_by_name():
     Path("t.csv").write_text('town,2020,price\n"Ur,\nIraq",1,2.5\nRome,3,4\n')
     assert read_table("t.csv", False, "-town").tolist() == [[1, 2.5], [3, 4]]

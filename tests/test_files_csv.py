@@ -86,6 +86,7 @@ def test_the_way_of_saving_makes_no_difference(way):
         ("1,-999,?\n", {"naStrings": List(["?", -999])}, [[1, NAN, NAN]]),
         ("a,b\nTRUE,False\n1,\n", {}, [[1, 0], [1, NAN]]),
         ("1,5;2\n", {"decimal": ","}, [[1.5, 2]]),
+        ('"1,5",2\n', {"decimal": ","}, [[1.5, 2]]),
         ("y\n1,5\n2\n", {"decimal": ","}, [[1.5], [2]]),
         ("  1.0   2.0\n -3.5   4.0 \n", {}, [[1, 2], [-3.5, 4]]),
         ("# x y\n1 2\n3 4\n", {}, [[1, 2], [3, 4]]),
@@ -124,6 +125,8 @@ def test_matrices(content, arguments, expected):
         ("1,2\n", {"encoding": "zip"}, "not the name of an encoding"),
         (gzip.compress(b"1,2\n" * 99)[:-9], {}, "cut short"),
         ("", {}, "no rows of data"),
+        ("1,2\n", {"cols": 0}, "it has 2 columns"),
+        ("Cy,\nAnn,old\nBo,4\n", {"data_type": "frame"}, "pass skip=1"),
         ("a,b\n", {}, "a header and no rows"),
         ("0,1\n0.5,1.5\n", {}, "pass header=TRUE or header=FALSE"),
         (",x\n0,5\n", {"format": "csv"}, "pass rowNames=TRUE"),
@@ -147,6 +150,10 @@ def test_text_in_frames():
     assert frame("a;b\nx,y;1,5\n", decimal=",")[1] == [["x,y"], ["1.5"]]
     assert frame("Ann,1\nBo,2\n") == (["C1", "C2"], [["Ann", "Bo"], ["1", "2"]])
     assert frame('#Meta·MV,null,3.0\n#Meta·ND,1,-1\n"a"·1,\n', cols=2, header=False)[1] == [["a·1"], [None]]
+
+
+def test_a_field_may_be_longer_than_the_sample():
+    assert frame('a,"' + "x\n" * 100_000 + '"\nb,c\n', header=False)[1] == [["a", "b"], ["x\n" * 100_000, "c"]]
 
 
 def test_na_is_text_unless_the_file_uses_it_for_missing():

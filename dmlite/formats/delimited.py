@@ -143,7 +143,7 @@ def whole_lines(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
     while True:
         more = file.read(max(CHUNK_BYTES, len(rest)))
         data = rest + more
-        cut = _last_line_end(data, len(data)) if more else len(data)
+        cut = last_line_end(data, len(data)) if more else len(data)
         if cut:
             yield (data[:cut].removeprefix(BOM) if line == 1 else data[:cut]), line
         if not more:
@@ -159,7 +159,7 @@ def chunks(file: IO[bytes], sep: str, offset: int, line: int) -> Iterator[Chunk]
         asked = max(CHUNK_BYTES, len(rest))
         more = file.read(asked)
         data, last = rest + more, len(more) < asked
-        chunk = cut_chunk(data if last else data[: _last_line_end(data, len(data))], sep, offset, line, last)
+        chunk = cut_chunk(data if last else data[: last_line_end(data, len(data))], sep, offset, line, last)
         if chunk.size:
             yield chunk
         if last:
@@ -174,7 +174,7 @@ def _unfinished(rest: bytes, line: int) -> bytes:
     return rest
 
 
-def _last_line_end(data: bytes, stop: int) -> int:
+def last_line_end(data: bytes, stop: int) -> int:
     # A \r at the very end may be half of a \r\n.
     return max(data.rfind(b"\n", 0, stop), data.rfind(b"\r", 0, min(stop, len(data) - 1))) + 1
 
@@ -191,7 +191,7 @@ def cut_chunk(raw: bytes, sep: str, offset: int, line: int, last: bool) -> Chunk
             raise _unclosed(data, int(quotes[-1]), line)
         cut = len(data)
         while (before := int(np.searchsorted(quotes, cut))) % 2:
-            cut = _last_line_end(data, int(quotes[before - 1]))
+            cut = last_line_end(data, int(quotes[before - 1]))
         return cut_chunk(raw[:cut], sep, offset, line, True)
     if mark != given and len(quotes):
         inside = np.searchsorted(quotes, np.arange(len(data))) % 2 == 1

@@ -55,6 +55,9 @@ def described(options: Options) -> Options:
     except DMLError as error:
         raise DMLError(f"in {path}: {error.cause}") from None
     merged: dict[str, Any] = {"author": stated.author}
+    if {options.data_type, stated.data_type} == {"matrix", "frame"}:
+        # One table can be read as either. The zeros that a matrix leaves out are zeros in a frame too.
+        stated = stated._replace(data_type=None, sparse=stated.sparse or stated.nnz is not None or None)
     for key in _KEYS:
         ours, theirs = getattr(options, key), getattr(stated, key)
         if ours is None:

@@ -59,6 +59,10 @@ def _finish(staging: str, path: str, target: str) -> None:
     """Move what is ready into place, and discard the rest. It is safe to repeat after any step."""
     data, ready, old = (os.path.join(staging, name) for name in ("data", "ready", "old"))
     if os.path.exists(ready):
+        for folder, name in map(os.path.split, (target, path + ".mtd")):
+            # Hadoop would check the new content against the checksum that it kept of the old.
+            with suppress(OSError):
+                os.remove(os.path.join(folder, f".{name}.crc"))
         if os.path.exists(data):
             try:
                 # A folder can neither replace nor be replaced in one step.

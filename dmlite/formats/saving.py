@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -24,6 +25,8 @@ from dmlite.runtime.lists import List
 from dmlite.runtime.values import Operand, describe, is_matrix, is_scalar, is_sparse, shape_text
 
 _SELF_DESCRIBING = ("mm", "npy", "parquet")
+# Opening these by name would write over what is printed, if that goes to a file.
+_STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
 _VALUE_TYPES = {bool: "boolean", int: "int", float: "double", str: "string"}
 _PART = re.compile(r"(part-([mr]-)?|\d+-[mr]-)\d{5}.*|_SUCCESS|\..*\.crc")
 # The fewest bytes for each cell, in the formats that store zeros.
@@ -41,14 +44,17 @@ def save(value: Operand, options: Options, described: bool = True) -> None:
     described = described or type(value) is List or (form != "csv" and not is_scalar(value))
     options = options._replace(format=form, author=AUTHOR if described else None)
 
-    if os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path):
+    if path in _STREAMS or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)):
         # A pipe or a device, such as /dev/stdout, has no old content and no place for a .mtd file.
         _write(value, path, options._replace(author=None), 0)
         return
 
     def write(temporary: str) -> bytes | None:
-        if os.path.isdir(path) and (stranger := _stranger(path)):
-            raise DMLError(f"it is a folder with other files in it, such as {stranger}")
+        if os.path.isdir(path):
+            if stranger := _stranger(path):
+                raise DMLError(f"it is a folder with other files in it, such as {stranger}")
+            if not os.listdir(path) and not os.path.exists(path + ".mtd"):
+                raise DMLError("it is a folder; give the name of a file in it")
         facts = _write(value, temporary, options, 0)
         speaks_for_itself = facts["format"] in _SELF_DESCRIBING and type(value) is not List
         return encoded(facts) if described and not speaks_for_itself else None
@@ -133,7 +139,9 @@ def _check_room(matrix: Operand, path: str, options: Options) -> None:
 
 @contextmanager
 def _created(path: str, options: Options) -> Iterator[IO[bytes]]:
-    with open(path, "ab" if os.path.exists(path) else "xb") as file:
+    if path in _STREAMS:
+        sys.stdout.flush()
+    with open(os.dup(_STREAMS[path]) if path in _STREAMS else path, "wb") as file:
         if options.path.lower().endswith(".gz"):
             import gzip
 

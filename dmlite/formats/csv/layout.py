@@ -12,7 +12,7 @@ from itertools import islice, takewhile
 from typing import IO, NamedTuple
 
 from dmlite.errors import DMLError, plural
-from dmlite.formats.delimited import BLANKS, MAX_ROW_BYTES, Record, count_lines, records
+from dmlite.formats.delimited import BLANKS, CHUNK_BYTES, MAX_ROW_BYTES, Record, count_lines, last_line_end, records
 from dmlite.formats.options import Options
 from dmlite.formats.storage import BOM, NOT_UTF8
 from dmlite.runtime.frames import Frame
@@ -60,13 +60,16 @@ class _Head(NamedTuple):
 
 
 def _head(file: IO[bytes], lines: int) -> _Head:
-    data = file.read(1 << 16)
-    while count_lines(data.strip()) < lines and len(data) < MAX_ROW_BYTES and (more := file.read(len(data))):
-        data += more
-    if file.read(1):
-        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
-        if not data:
-            raise DMLError("its first line is too long to be a row")
+    """At least so many whole lines, and if it can be helped no half of a quoted field."""
+    data, size = b"", 1 << 16
+    while len(data := data + file.read(size - len(data))) == size:
+        whole = data[: last_line_end(data, size)]
+        enough = count_lines(whole.strip()) >= lines and (whole.count(b'"') % 2 == 0 or size >= CHUNK_BYTES)
+        if enough or size >= MAX_ROW_BYTES:
+            if not (data := whole):
+                raise DMLError("its first line is too long to be a row")
+            break
+        size *= 2
     try:
         return _Head(codecs.decode(data, "utf-8-sig"), len(BOM) * data.startswith(BOM))
     except UnicodeError:
@@ -102,9 +105,10 @@ def find_layout(file: IO[bytes], options: Options) -> Layout:
 
     width = _usual_width(rows) or (len(header.cells) if header else options.cols or 1)
     given = _names(header, rows, width, options) if header else [""] * width
+    quoted_words = []
     if rows and options.data_type == "frame":
         _check_decimals(rows, sep, options)
-    plain = [quoted for row in rows for cell, quoted in zip(row.cells, row.quoted, strict=True) if _is_word(cell)]
+        quoted_words = [row.quoted[at] for row in rows for at, cell in enumerate(row.cells) if _is_word(cell)]
     return Layout(
         sep,
         width,
@@ -114,7 +118,7 @@ def find_layout(file: IO[bytes], options: Options) -> Layout:
         labelled=_is_labelled(given, rows, options),
         spare=_spare(given, rows, options),
         quotes_everything=bool(rows) and not options.ours and all(all(row.quoted) for row in rows),
-        quotes_text=bool(header and plain) and all(plain),
+        quotes_text=bool(header and quoted_words) and all(quoted_words),
     )
 
 
@@ -154,7 +158,8 @@ def _column(rows: list[Record], position: int, options: Options) -> list[str]:
 def _separator(text: str, start: int, options: Options) -> str:
     """The one that splits most rows alike, and of equals the one that leaves most numbers whole."""
     scores = {}
-    for sep in SEPARATORS.replace(",", "") if options.decimal == "," else SEPARATORS:
+    commas_are_decimal = options.decimal == "," and not re.search(f'"{_DECIMAL_COMMA.pattern}"', text)
+    for sep in SEPARATORS.replace(",", "") if commas_are_decimal else SEPARATORS:
         rows = _sample(text, sep, start) if sep in text else []
         if (width := _usual_width(rows[1:] or rows)) > 1:
             alike = sum(len(row.cells) == width for row in rows) / len(rows)
@@ -195,7 +200,7 @@ def _title_rows(rows: list[Record], options: Options) -> int:
         names = _filled(row) > narrower and not any(map(_is_value, row.cells)) and len(row.cells) >= width - 1
         if at and names and _filled(row) > 1 and _tops_numbers(row, rows[at + 1 :], options):
             for above in rows[:at]:
-                prose = len(above.cells) < width or not any(above.cells[1:])
+                prose = len(above.cells) < width or (width > 2 and not any(above.cells[1:]))
                 if not prose or any(map(_is_value, above.cells)):
                     raise _header_lower_down(row)
             return at

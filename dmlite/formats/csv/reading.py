@@ -23,6 +23,7 @@ from dmlite.runtime.arrow import from_arrow
 from dmlite.runtime.columns import Column
 from dmlite.runtime.deferred import AnyMatrix
 from dmlite.runtime.frames import Frame
+from dmlite.runtime.matrices import check_shape
 from dmlite.runtime.pipeline import fits_memory
 from dmlite.runtime.values import Dense, Shape, double_text
 
@@ -52,8 +53,8 @@ class _Parser(NamedTuple):
     def texts(self, chunk: Chunk, row: int, missing: Sequence[str]) -> pa.Table:
         table = self.table(chunk, pa.string(), missing)
         if table is None:
-            hint = "; if lines above the table are not part of it, pass skip=" if row == 1 else ""
             cause = chunk.ragged(self.layout.width, row)
+            hint = "; if lines above the table are not part of it, pass skip="
             raise DMLError(cause + hint * cause.startswith("row 1 "))
         return table
 
@@ -101,7 +102,7 @@ class _Parser(NamedTuple):
         if self.options.decimal == ",":
             return 'with decimal="," a number has no point, and no separator of thousands'
         if re.fullmatch(r"[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?", text):
-            return 'pass decimal="," if that is a decimal comma'
+            return 'pass decimal="," if that is a decimal comma, or save the file without separators of thousands'
         if self.layout.width == 1 and (other := re.search(r"[,;\t| ]", text)) and re.match(NUMBER, text):
             return f'pass sep="{other[0]}" if that is the separator'.replace("\t", "\\t")
         if row == 1 and self.layout.header is None:
@@ -178,8 +179,16 @@ class _Body:
         return shape
 
 
+def _has_no_columns(options: Options) -> bool:
+    if options.cols != 0:
+        return False
+    check_shape((options.rows or 0, 0))
+    with opened(parts(options.path)[0]) as file:
+        return not file.read(1 << 16).strip()
+
+
 def read_matrix(options: Options) -> AnyMatrix:
-    if options.cols == 0:
+    if _has_no_columns(options):
         return np.empty((options.rows or 0, 0))
     taken, body = stamp(options.path), _Body(options)
     pieces: list[Dense] | None = []
@@ -224,7 +233,7 @@ def _section(parser: _Parser, sections: list[tuple[str, Chunk]], width: int, num
 
 
 def read_frame(options: Options) -> Frame:
-    if options.cols == 0:
+    if _has_no_columns(options):
         return Frame([], rows=options.rows or 0)
     body = _Body(options)
     parser = body.parser
@@ -253,7 +262,7 @@ def read_frame(options: Options) -> Frame:
     frame = frame.slice(slice(shape[0]), slice(shape[1]))
     if parser.layout.header is None and options.columns is None:
         frame = Frame(frame.columns)
-    if _filler(options):
+    if _filler(options) or options.sparse:
         filler = Column.of([double_text(options.default or 0.0)])
         frame = frame.with_columns([column.copy().put(column.missing(), filler) for column in frame.columns])
     if options.schema is None:
