@@ -48,7 +48,9 @@ def assert_same_output(got, want, tolerance=1e-9):
     got_lines, want_lines = got.rstrip().splitlines(), want.rstrip().splitlines()
     for got_line, want_line in zip(got_lines, want_lines, strict=False):
         ours, theirs = NUMBER.split(got_line.rstrip()), NUMBER.split(want_line.rstrip())
-        close = len(ours) == len(theirs) and all(_same_token(a, b, tolerance) for a, b in zip(ours, theirs, strict=True))
+        close = len(ours) == len(theirs) and all(
+            _same_token(a, b, tolerance) for a, b in zip(ours, theirs, strict=True)
+        )
         assert close, f"got {got_line!r}, want {want_line!r}"
     assert len(got_lines) == len(want_lines), f"got:\n{got}\nwant:\n{want}"
 

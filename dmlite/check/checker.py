@@ -133,6 +133,7 @@ class _Checker:
     def _loop(self, loop: nodes.While | nodes.For, before: Variables) -> Variables:
         if self._loops == MAX_LOOP_DEPTH:
             self.error(loop, f"loops are nested more than {MAX_LOOP_DEPTH} deep; move the inner ones into a function")
+            return before
         parallel = isinstance(loop, nodes.For) and loop.parallel
         if isinstance(loop, nodes.For):
             for bound in loop.bounds:
@@ -303,7 +304,11 @@ class _Checker:
         for parameter, kinds, given in zip(signature.parameters, accepted, arguments, strict=True):
             if given is not None and not self.facts.kind(given) & kinds:
                 self._misfit(call, parameter, given)
-        return Binding(callee, arguments, rest, extra, tuple(each.kind for each in signature.results))
+        results = [each.kind for each in signature.results]
+        if isinstance(callee, Definition):
+            # See `casts.declared_result`.
+            results = [Kind.NUMBER if kind is Kind.INTEGER else kind for kind in results]
+        return Binding(callee, arguments, rest, extra, tuple(results))
 
     def _misfit(self, call: nodes.Call, parameter: Parameter, given: Expression) -> None:
         found = self.facts.kind(given)

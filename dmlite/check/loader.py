@@ -171,8 +171,8 @@ class Loader:
             if home is None:
                 raise DMLError(f"'{prefix}' in '{text}' is neither a file nor a name given in source(...)")
             return self._member(home, name)
-        found = None if prefix == ".builtinNS" else files[0].functions.get(name) or self.functions.get(name)
-        found = found or files[1].functions.get(name) or self.library(name)
+        own = files[0].functions.get(name) or self.functions.get(name) or files[1].functions.get(name)
+        found = own if own and prefix != ".builtinNS" else self.library(name)
         found = found or next((file.functions[name] for file in files if name in file.functions), None)
         if found is None and name[:2] in ("m_", "f_", "s_"):
             found = self.library(name[2:])

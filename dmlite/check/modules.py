@@ -19,6 +19,7 @@ _VALUE_TYPES = {
     "string": Kind.STRING,
     "unknown": Kind.ANY,
 }
+_USUAL_SPELLINGS = "Integer, Double, Boolean, String, Matrix[Double], Frame[Unknown], List[Unknown] and Unknown"
 _CONTAINERS = {"matrix": Kind.MATRIX, "frame": Kind.FRAME, "list": Kind.LIST, "scalar": Kind.SCALAR}
 
 
@@ -72,10 +73,7 @@ class Definition:
             return _CONTAINERS[outer] & _VALUE_TYPES[element] if outer == "scalar" else _CONTAINERS[outer]
         wrong = declaration.element if outer in _CONTAINERS and declaration.element else declaration.type
         known = [name.capitalize() for name in (*_VALUE_TYPES, *_CONTAINERS)]
-        hint = (
-            suggestion(wrong, known)
-            or "; the types are Integer, Double, Boolean, String, Matrix[Double], Frame[Unknown], List[Unknown] and Unknown"
-        )  # noqa: E501
+        hint = suggestion(wrong, known) or f"; the types are {_USUAL_SPELLINGS}"
         raise StaticError(f"'{wrong}' is not a type here{hint}", [self.module.place(declaration)])
 
 

@@ -49,7 +49,7 @@ def sharing_of(loop: nodes.For, outer: Mapping[str, Known], facts: Facts) -> tup
             conflicts += _overlaps(name, accesses, subscripts)
         elif outer[name].kind.only(Kind.SCALAR):
             sharing.restored.append(name)
-            cure = f"fill a matrix by the loop variable, or add to a 1x1 matrix with +="
+            cure = "fill a matrix by the loop variable, or add to a 1x1 matrix with +="
             conflicts.append(Conflict(plain[0], f"every iteration assigns the scalar '{name}'; {cure}"))
         elif all(statement.accumulates for statement, _ in found) and not whole and not accesses:
             sharing.summed.append(name)

@@ -56,6 +56,7 @@ class Subscripts:
         self.accesses: list[Access] = []
         self._facts = facts
         self._changing = nodes.assigned_names(loop.body) | {self.counter}
+        self._replaced = nodes.assigned_names(loop.body, by_index=False) | {self.counter}
         self._range = self._bounds(loop, {})
         counter: Polynomial = {(self.counter,): 1}
         self._follow(loop.body, {self.counter: (counter, counter)})
@@ -99,7 +100,7 @@ class Subscripts:
         if not first or not last:
             return None
         # A loop is taken to count up, unless it plainly counts down.
-        downwards = _positive(_sum(first[0], last[1], -1)) or _number(last[1]) in (0, 1) and _number(first[0]) is None
+        downwards = _positive(_sum(first[0], last[1], -1)) or (_number(last[1]) in (0, 1) and _number(first[0]) is None)
         return (last[0], first[1]) if downwards else (first[0], last[1])
 
     def _interval(self, node: Expression, known: dict[str, Interval | None]) -> Interval | None:
@@ -113,7 +114,8 @@ class Subscripts:
         if isinstance(node, nodes.Binary) and node.operator in ("+", "-", "*"):
             return self._combined(node.operator, self._interval(node.left, known), self._interval(node.right, known))
         if self._facts.is_pure(node) and not self._varies(node):
-            return (symbol := {(expression_text(node),): 1}), symbol
+            symbol: Polynomial = {(expression_text(node),): 1}
+            return symbol, symbol
         if isinstance(node, nodes.Call) and node.name in ("min", "as.integer") and self._facts.native(node):
             # The last block of a range is cut short by min(end, n), which can only move it towards its start.
             varying = [each.value for each in node.arguments if self._varies(each.value)]
@@ -123,12 +125,9 @@ class Subscripts:
 
     def _varies(self, node: Node) -> bool:
         """Whether it may differ between iterations. The shape of a variable that is only updated does not."""
-        native = self._facts.native(node)
-        if native and native.shape_only and isinstance(node, nodes.Call):
-            shape = self._facts.known.get(node.arguments[0].value)
-            if shape and shape.rows is not None and shape.columns is not None:
-                return False
-        return any(name in self._changing for name in self._facts.reads(node))
+        indexed = (each.target.name for each in nodes.walk(node) if isinstance(each, nodes.Index))
+        contents = {*indexed, *(each.name for each in self._facts.whole_reads(node))}
+        return bool(contents & self._changing) or not self._replaced.isdisjoint(self._facts.reads(node))
 
     def _combined(self, operator: str, left: Interval | None, right: Interval | None) -> Interval | None:
         if not left or not right or _UNBOUNDED in (*left, *right) or len(left[1]) * len(right[1]) > _MAX_TERMS:

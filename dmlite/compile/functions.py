@@ -13,9 +13,8 @@ from dmlite.check.modules import Definition, Module
 from dmlite.compile import python as py
 from dmlite.compile.expressions import Linker
 from dmlite.compile.statements import Statements
-from dmlite.errors import ArgumentError, DMLError
 from dmlite.optimize.liveness import Liveness
-from dmlite.runtime.casts import declared
+from dmlite.runtime.casts import declared, declared_result
 from dmlite.runtime.lists import List
 from dmlite.runtime.parfor import Body, run_parfor
 from dmlite.runtime.values import SCALAR_KINDS, Kind
@@ -81,7 +80,7 @@ class FunctionCompiler:
             final = self._facts.final.get(result.name)
             if result.name in names and not (final and final.kind.only(result.kind)):
                 what = f"the result '{result.name}' of {definition.name}"
-                code += self._cast(declaration, result.name, result.kind, what, _declared_result)
+                code += self._cast(declaration, result.name, result.kind, what, declared_result)
             values.append(py.at(declaration, py.load(py.variable(result.name))) if result.name in names else py.none())
         if values:
             code.append(ast.Return(values[0] if len(values) == 1 else py.pack(values)))
@@ -110,7 +109,7 @@ class FunctionCompiler:
         shared = [*results, *(name for name in sharing.read if name in exposed and name not in results)]
         body = self._body(outer, loop, shared)
 
-        owned = [py.load(py.owned(name)) if name in outer.updated else py.none() for name in results]
+        owned = [py.load(py.owned(name)) if name in sharing.updated else py.none() for name in results]
         logs = [py.load(py.writes(name)) if name in outer.recorded else py.none() for name in sharing.updated]
         arguments = [
             self._globals.refer(body, "parfor"),
@@ -177,10 +176,3 @@ class FunctionCompiler:
 
     def _if_set(self, name: str, code: list[ast.stmt]) -> list[ast.stmt]:
         return [ast.If(py.is_none(py.variable(name), negated=True), code, [])] if code else []
-
-
-def _declared_result(value: Any, kind: Kind, what: str) -> Any:
-    try:
-        return declared(value, kind, what)
-    except ArgumentError as error:
-        raise DMLError(error.cause) from None

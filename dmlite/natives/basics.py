@@ -44,7 +44,7 @@ def as_scalar(x: Operand) -> Scalar:
 
 @native("as.matrix")
 def as_matrix(x: Value) -> AnyMatrix:
-    """A scalar as a 1x1 matrix, a frame's numbers, the matrix in a list of one entry, or several scalars as a column."""
+    """A scalar as a 1x1 matrix, a frame's numbers, the matrix in a list of one, or several scalars as a column."""
     return casts.as_matrix(x)
 
 

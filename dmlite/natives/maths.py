@@ -155,18 +155,19 @@ def _choice_kind(kinds: Sequence[Kind]) -> Kind:
 @native("ifelse", kind=_choice_kind, on_numbers=lambda test, yes, no: yes if test else no)
 def ifelse(test: AnyMatrix | Scalar, yes: Operand, no: Operand) -> Operand:
     """`yes` where the test is not zero, otherwise `no`. Any of the three may be a scalar."""
-    shapes = [each.shape for each in (test, yes, no) if is_matrix(each)]
+    operands: list[Operand] = [test, yes, no]
+    shapes = [each.shape for each in operands if is_matrix(each)]
     if not shapes:
         return yes if condition(test) else no
     if is_scalar(test) and is_matrix(chosen := yes if condition(test) else no):
         return chosen
-    for operand in (test, yes, no):
+    for operand in operands:
         if not (is_matrix(operand) or isinstance(operand, int | float)):
             raise DMLError(f"ifelse cannot put {describe(operand)} into a matrix")
     largest_shape = max(shapes, key=math.prod)
     if any(size not in (1, most) for shape in shapes for size, most in zip(shape, largest_shape, strict=True)):
         raise DMLError(f"ifelse needs matrices of one shape, but they are {' and '.join(map(shape_text, shapes))}")
-    return cellwise(_choose, *[float(each) if is_scalar(each) else each for each in (test, yes, no)])
+    return cellwise(_choose, *[float(each) if is_scalar(each) else each for each in operands])
 
 
 def _bits(ufunc: np.ufunc, left: Any, right: Any, out: Dense | None = None) -> Dense:
@@ -217,8 +218,11 @@ def _operation(builtin: str, symbol: str, known: Sequence[str]) -> Operation:
 
 @native("outer")
 def outer(x: Dense, y: Dense, op: str) -> AnyMatrix:
-    """An operator, such as "*" or "<", applied to every pair from the column x and the row y."""
-    if x.shape[1] != 1 or y.shape[0] != 1:
+    """An operator, such as "*" or "<", applied to every pair from the column x and the row y.
+
+    Matrices of one shape are combined cell by cell.
+    """
+    if (x.shape[1] != 1 or y.shape[0] != 1) and x.shape != y.shape:
         raise DMLError(f"outer needs a column and a row, but was given {describe(x)} and {describe(y)}")
     return _operation("outer", op, list(_BY_SYMBOL))(x, y)
 

@@ -30,10 +30,10 @@ class Liveness:
         """The variables that an iteration may read before it assigns them."""
         if loop not in self._exposed:
             names = self._block(loop.body, frozenset(), record=False)
-            is_for = isinstance(loop, nodes.For)
-            self._exposed[loop] = (
-                names - {loop.variable.name} if is_for else names.union(self._facts.reads(loop.condition))
-            )  # type: ignore[union-attr]
+            if isinstance(loop, nodes.For):
+                self._exposed[loop] = names - {loop.variable.name}
+            else:
+                self._exposed[loop] = names.union(self._facts.reads(loop.condition))
         return self._exposed[loop]
 
     def _block(self, statements: list[Statement], live: Names, record: bool) -> Names:

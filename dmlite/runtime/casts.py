@@ -45,6 +45,16 @@ def declared(value: Operand, kind: Kind, what: str) -> Operand:
     raise refuse(value, kind, what)
 
 
+def declared_result(value: Operand, kind: Kind, what: str) -> Operand:
+    """As `declared`, but a fraction in an Integer result is kept: SystemDS's own scripts return distances that way."""
+    if kind is Kind.INTEGER and type(value) is float and value % 1 != 0:
+        return value
+    try:
+        return declared(value, kind, what)
+    except ArgumentError as error:
+        raise DMLError(error.cause) from None
+
+
 def condition(value: Operand) -> bool:
     if type(value) is bool:
         return value

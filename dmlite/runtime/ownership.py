@@ -17,7 +17,7 @@ from dmlite.runtime.values import Operand, is_scalar, is_sparse
 
 def after_update(value: Operand) -> Operand:
     """What a variable owns once it has been updated."""
-    return None if is_sparse(value) else value
+    return None if type(value) is Deferred or is_sparse(value) else value
 
 
 def if_fresh(value: Operand) -> Operand:
@@ -30,6 +30,5 @@ def still_owned(owned: Operand, assigned: Operand) -> Operand:
         return owned
     if type(owned) is List:
         return owned if type(assigned) is not List else None
-    if type(owned) is ndarray and (type(assigned) is ndarray or type(assigned) is Deferred):
-        return owned if type(assigned) is Deferred or (assigned is not owned and assigned.base is None) else None
-    return None
+    has_own_memory = type(assigned) is ndarray and assigned is not owned and assigned.base is None
+    return owned if type(owned) is ndarray and (has_own_memory or type(assigned) is Deferred) else None

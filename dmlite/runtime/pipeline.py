@@ -176,7 +176,7 @@ class _Plan:
         self._scratch = threading.local()
 
         nodes = list(_in_order(targets))
-        last_use = {id(each): node for node in nodes if type(node) is _Task for each in node.operands}
+        last_use: dict[int, Any] = {id(each): node for node in nodes if type(node) is _Task for each in node.operands}
         last_use.update((id(target), None) for target in targets)
         slots: dict[int, int] = {}
         by_column: dict[int, bool] = {}
@@ -184,11 +184,11 @@ class _Plan:
         spare: list[int] = []
         widest_source = widest_step = 1
         for node in nodes:
-            step = node.step if type(node) is _Task else node
+            step: Any = node.step if type(node) is _Task else node
             slot = slots[id(step)] = self._slot()
             width = step.shape[1]
             if type(node) is not _Task or (not node.operands and step.value is not None):
-                matrix = step.value if type(node) is _Task else node
+                matrix: Any = step.value if type(node) is _Task else node
                 self._sources.append((slot, matrix))
                 by_column[slot] = not is_sparse(matrix) and matrix.strides[0] < matrix.strides[1]
                 widest_source = max(widest_source, width)

@@ -58,7 +58,8 @@ class Memory:
             if (known := entry.value) is not None:
                 return known
             result = compute()
-            parts = [part for part in (result if type(result) is tuple else (result,)) if hasattr(part, "shape")]
+            results: Any = result if type(result) is tuple else (result,)
+            parts = [part for part in results if type(part) is np.ndarray or is_sparse(part)]
             size = sum(bytes_of(part) for part in parts)
             if size <= _SMALL_BYTES or (entry.asked > 1 and self._run.loop is not None and self._has_room(size)):
                 for part in parts:
@@ -139,4 +140,4 @@ def _key(operand: Any, anchors: list[Any]) -> Hashable:
         anchors.append(operand)
         return "sparse", id(operand)
     # 1, 1.0 and TRUE are equal to Python, as are the two zeros.
-    return (type(operand), repr(operand)) if isinstance(operand, int | float) else operand
+    return repr(operand).encode() if isinstance(operand, int | float) else operand

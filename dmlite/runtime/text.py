@@ -36,7 +36,12 @@ def to_text(
     if type(value) is Frame:
         return value.to_text(rows, columns, decimal, sep, linesep)
     if type(value) is List:
-        entries = (to_text(entry, rows, columns, decimal, sep, linesep, sparse) for entry in value.entries)
+        openings = [
+            f"{linesep}Matrix:{linesep}" if is_matrix(each) else linesep * (type(each) is Frame)
+            for each in value.entries
+        ]
+        texts = (to_text(entry, rows, columns, decimal, sep, linesep, sparse) for entry in value.entries)
+        entries = map(str.__add__, openings, texts)
         return f"List containing:{linesep}[{', '.join(entries)}]"
     if not is_matrix(value):
         return describe(value)

@@ -13,6 +13,7 @@ from dmlite.errors import suggestion
 from dmlite.syntax import nodes
 from dmlite.syntax.nodes import Argument, Call, Expression, Literal, Node, Statement, Variable
 
+_MAX_DEPTH = 700
 _CONSTANTS: dict[str, float | bool] = {"TRUE": True, "FALSE": False, "pi": math.pi, "NaN": math.nan, "Inf": math.inf}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", '"': '"', "'": "'", "\\": "\\"}
 _LOOP_OPTIONS = "check par mode opt taskpartitioner tasksize datapartitioner resultmerge log profile".split()  # noqa: SIM905
@@ -45,6 +46,17 @@ def _is_setwd(statement: Any) -> bool:
     return isinstance(call, Call) and call.name == "setwd" and not call.namespace
 
 
+def _check_depth(roots: list[Node]) -> None:
+    pending = [(root, 0.0) for root in roots]
+    while pending:
+        node, depth = pending.pop()
+        if depth > _MAX_DEPTH:
+            raise Malformed(f"this is nested more than {_MAX_DEPTH} deep, or has over {10 * _MAX_DEPTH} terms", node)
+        # A run of operators is compiled piece by piece, and an argument is no level of its own.
+        slight = node.left if isinstance(node, nodes.Binary) else node.value if isinstance(node, Argument) else None
+        pending += [(child, depth + (0.1 if child is slight else 1)) for child in nodes.children(node)]
+
+
 class Builder:
     def start(self, items: list[Any]) -> nodes.Script:
         script, folder = nodes.Script([], [], [], []), ""
@@ -58,6 +70,7 @@ class Builder:
                 script.functions.append(item)
             else:
                 (script.skipped if isinstance(item, _StrayDot) else script.body).append(item)
+        _check_depth([*script.functions, *script.body])
         # Any statement list may hold stray dots and imports, so they are gathered from all of them.
         for node in nodes.walk(*script.functions, *script.body):
             for field in vars(node).values():

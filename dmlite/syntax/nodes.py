@@ -212,11 +212,11 @@ def variable_of(target: Variable | Index) -> Variable:
     return target if isinstance(target, Variable) else target.target
 
 
-def assigned_names(statements: list[Statement]) -> set[str]:
-    names = set()
+def assigned_names(statements: list[Statement], by_index: bool = True) -> set[str]:
+    names: set[str] = set()
     for node in walk(*statements):
         if isinstance(node, Assignment):
-            names.update(variable_of(target).name for target in node.targets)
+            names.update(variable_of(each).name for each in node.targets if by_index or isinstance(each, Variable))
         elif isinstance(node, For):
             names.add(node.variable.name)
     return names
