@@ -16,6 +16,7 @@ from dmlite.runtime import limits
 from dmlite.runtime.context import current
 from dmlite.runtime.deferred import AnyMatrix, Deferred, Form, note
 from dmlite.runtime.frames import Frame
+from dmlite.runtime.grams import note_join
 from dmlite.runtime.lists import List
 from dmlite.runtime.matrices import check_shape, dense, prefers_sparse, sparse
 from dmlite.runtime.pipeline import fits_memory, rows_of, settle
@@ -97,7 +98,9 @@ def _bound(builtin: str, parts: Sequence[Value], axis: int, shared: bool = True)
     check_shape(shape)
     if not any(type(part) is Deferred for part in parts) and (fits_memory(shape) or _is_sparse(parts, shape)):
         shared = shared and len(parts) <= _MAX_REMEMBERED_PARTS and current().run.loop is not None
-        return remembered(_joined, shape, axis, *parts) if shared else _joined(shape, axis, *parts)
+        whole = remembered(_joined, shape, axis, *parts) if shared else _joined(shape, axis, *parts)
+        note_join(whole, parts, axis)
+        return whole
     aligned = (axis == 1,) * len(parts)
     if axis:
         return settle(note(Form.ROWS, _side_by_side, tuple(parts), aligned, shape))

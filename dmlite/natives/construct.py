@@ -85,7 +85,12 @@ def _parsed(text: str, shape: Shape) -> Dense:
         return np.array([to_double(word) for word in words]).reshape(shape)
 
 
-@native("seq", shape=lambda *_: (None, 1))
+def _seq_shape(first: Known, last: Known, step: Known) -> tuple[int | None, int]:
+    counts_by_one = type(first.constant) is int and type(last.constant) is int and not step.kind
+    return (abs(last.constant - first.constant) + 1 if counts_by_one else None), 1  # type: ignore[operator]
+
+
+@native("seq", shape=_seq_shape)
 def seq(from_: float, to: float, incr: float = 1.0) -> AnyMatrix:
     """The column from, from + incr, ... as far as `to`. A step of 1 turns into -1 when counting down."""
     if incr == 1 and from_ > to:

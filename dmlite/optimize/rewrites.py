@@ -63,7 +63,7 @@ def part_of_product(node: Expression, facts: Facts) -> Shortcut | None:
         ("diag", shortcuts.product_diagonal),
     ):
         inner = _argument_of(name, node, facts)
-        if isinstance(inner, nodes.Binary) and _is_product(inner) and not transposed_factor(inner, facts):
+        if isinstance(inner, nodes.Binary) and _is_product(inner) and not shortcut(inner, facts):
             return Shortcut(function, [inner.left, inner.right])
     return None
 

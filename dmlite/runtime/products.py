@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy import ndarray
 from dmlite.errors import DMLError
 from dmlite.runtime import limits
 from dmlite.runtime.deferred import AnyMatrix, Deferred, Form, passing
+from dmlite.runtime.grams import gram_from_parts
 from dmlite.runtime.matrices import check_dense, dense, sparse_rows, stored, transpose
 from dmlite.runtime.pipeline import by_row, collect, defer, fits_memory, over_rows, settle
 from dmlite.runtime.reuse import remembered
@@ -159,4 +161,5 @@ def _cross_product(left: Matrix, right: Matrix) -> Matrix:
     if is_sparse(right):
         return _dense_by_sparse(left.T, right)
     check_dense((left.shape[1], right.shape[1]))
-    return _dense_cross_product(left, right)
+    gram = gram_from_parts(left, partial(remembered, _cross_product)) if left is right else None
+    return _dense_cross_product(left, right) if gram is None else gram
