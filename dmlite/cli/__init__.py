@@ -1,53 +1,34 @@
-"""The dmlite command."""
+"""The dmlite command. Each of its commands is a module with an `execute`, imported only if it is the one asked for."""
 
 from __future__ import annotations
 
-import argparse
-import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from importlib import import_module
 
-from dmlite.errors import DMLError, Source, StaticError
+from dmlite.cli.options import parse
+from dmlite.cli.process import INTERRUPTED, run_as_process
+from dmlite.errors import DMLError, StaticError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="dmlite", allow_abbrev=False)
-    parser.add_argument("command", choices=["run"])
-    parser.add_argument("file")
-    parser.add_argument("named", nargs="*")
-    parser.add_argument("-nvargs", nargs="*", default=[])
-    parser.add_argument("-args", nargs="*", default=[])
-    parser.add_argument("--lib", action="append", default=[], type=Path)
-    parser.add_argument("--workers", type=int)
-    parser.add_argument("--seed", type=int)
-    parser.add_argument("--memory", type=float)
-    parser.add_argument("--explain", action="store_true")
-    options = parser.parse_intermixed_args(argv)
+    """Run the command and give its exit status. Without `argv`, the process is the command's own."""
+    return run_as_process(lambda: _status(sys.argv[1:])) if argv is None else _status(argv)
 
-    from dmlite.check.loader import read_script
-    from dmlite.compile.program import Program, Recipe
-    from dmlite.runtime.context import Settings, running
-    from dmlite.runtime.scalars import from_text
 
-    texts = dict(each.split("=", 1) for each in options.named + options.nvargs)
-    texts.update((str(number), text) for number, text in enumerate(options.args, 1))
-    optimize = not os.environ.get("DMLITE_NO_OPTIMIZE")
-    memory = options.memory and int(options.memory)
-    settings = Settings(options.workers, memory, options.seed, optimize, backend=os.environ.get("DMLITE_PARFOR"))
+def _status(argv: Sequence[str]) -> int:
     try:
-        source = Source(options.file, read_script(Path(options.file)))
-        arguments = {name: from_text(text) for name, text in texts.items()}
-        program = Program(Recipe(source, arguments, tuple(options.lib), optimize=optimize))
-        for notice in program.check():
-            print(notice, file=sys.stderr)
-        if options.explain:
-            print(program.explain(), file=sys.stderr)
-        with running(settings):
-            program.run()
+        options = parse(argv)
+        return import_module(f"dmlite.cli.{options.command}").execute(options)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return INTERRUPTED
     except DMLError as error:
         print(error, file=sys.stderr)
         return 2 if isinstance(error, StaticError) else 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    except Exception as error:
+        from dmlite.runtime.failures import located
+
+        print(located(error), file=sys.stderr)
+        return 1
