@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -16,6 +16,7 @@ from dmlite.natives import all_natives
 from dmlite.natives.registry import Native
 from dmlite.resources import BUILTINS
 from dmlite.runtime.calls import Function
+from dmlite.runtime.parfor.driver import on_driver
 from dmlite.runtime.values import Kind
 from dmlite.syntax import nodes
 
@@ -43,6 +44,15 @@ def read_script(path: Any) -> str:
         raise StaticError(f"{path} is not UTF-8 text (see its line {line}); save it as UTF-8") from None
     except OSError as error:
         raise StaticError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _script_if_any(path: Any) -> str | None:
+    return read_script(path) if path.is_file() else None
+
+
+def _script_names(folder: Any) -> set[str]:
+    files = (entry.name for entry in folder.iterdir()) if folder.is_dir() else ()
+    return {file[:-4] for file in files if file.endswith(".dml")}
 
 
 @cache
@@ -95,12 +105,15 @@ class Loader:
         key = os.path.normpath(str(path)).replace(str(BUILTINS), _BUILTINS_KEY, 1)
         with self._lock:
             if key not in self.modules:
-                if key not in self.texts and not path.is_file():
+                users = isinstance(path, Path) and not key.startswith(_BUILTINS_KEY)
+                text = self.texts.get(key)
+                if text is None:
+                    text = on_driver(_script_if_any, path) if users else _script_if_any(path)
+                if text is None:
                     return None
-                text = self.texts[key] if key in self.texts else read_script(path)
                 if key.startswith(_BUILTINS_KEY):
                     name, in_library = key.replace(_BUILTINS_KEY, "builtins"), True
-                elif isinstance(path, Path):
+                elif users:
                     self.texts[key] = text
                 self._register(Module(Source(name, text, in_library), key, path.parent))
             return self.modules[key]
@@ -191,11 +204,17 @@ class Loader:
     def library(self, name: str) -> Callee | None:
         """The library function or native builtin of this name."""
         if name not in self._library:
-            found = self._in_folders(self.lib, name) or all_natives().get(name) or self._in_folders([BUILTINS], name)
+            folders = [folder for folder, names in self._lib_names.items() if name in names]
+            found = self._in_folders(folders, name) or all_natives().get(name) or self._in_folders([BUILTINS], name)
             if found is None and (scripts := systemds_scripts()) is not None:
                 found = self._in_folders([scripts / "builtin"], name)
             self._library[name] = found
         return self._library[name]
+
+    @cached_property
+    def _lib_names(self) -> dict[Path, set[str]]:
+        """Each folder is listed once, or a worker would ask the driver about every builtin that it meets."""
+        return {folder: on_driver(_script_names, folder) for folder in self.lib}
 
     def _in_folders(self, folders: Sequence[Any], name: str) -> Definition | Variants | None:
         for folder in folders if name.isidentifier() else ():
@@ -210,9 +229,8 @@ class Loader:
         return None
 
     def library_names(self) -> list[str]:
-        folders = [*self.lib, BUILTINS, *([scripts / "builtin"] if (scripts := systemds_scripts()) else [])]
-        files = (entry.name for folder in folders if folder.is_dir() for entry in folder.iterdir())
-        return sorted({*all_natives(), *(file[:-4] for file in files if file.endswith(".dml"))})
+        folders = [BUILTINS, *([scripts / "builtin"] if (scripts := systemds_scripts()) else [])]
+        return sorted(set(all_natives()).union(*self._lib_names.values(), *map(_script_names, folders)))
 
     def _unknown(self, module: Module, name: str) -> DMLError:
         hint = suggestion(name, [*self.library_names(), *self.functions, *module.functions])

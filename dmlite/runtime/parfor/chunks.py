@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +17,12 @@ from dmlite.runtime.frames import Frame
 from dmlite.runtime.host import deep_recursion
 from dmlite.runtime.lists import List
 from dmlite.runtime.matrices import zeros
+from dmlite.runtime.operators import BINARY
 from dmlite.runtime.ownership import after_update
 from dmlite.runtime.values import Operand, Value, is_matrix
+
+# How long a chunk should last on this machine.
+CHUNK_SECONDS = 0.05
 
 
 class Body:
@@ -67,6 +72,36 @@ class Outcome(NamedTuple):
     urgent: list[Message]
     error: DMLError | None
     seconds: float
+
+    @staticmethod
+    def failed(error: DMLError) -> Outcome:
+        return Outcome([], (), [], [], error, 0.0)
+
+    @staticmethod
+    def joined(parts: Iterator[Outcome]) -> Outcome:
+        """Consecutive chunks as one. None is taken after the first that failed."""
+        whole = next(parts)
+        while whole.error is None and (part := next(parts, None)):
+            whole = Outcome(
+                list(map(add, whole.writes, part.writes)),
+                tuple(map(BINARY["+"], whole.sums, part.sums)),
+                whole.ordered + part.ordered,
+                whole.urgent + part.urgent,
+                part.error,
+                whole.seconds + part.seconds,
+            )
+        return whole
+
+
+class Cancelled(BaseException):
+    """Ends a chunk whose loop has been abandoned."""
+
+
+def interrupt(thread: int, exception: type[BaseException] | None) -> None:
+    """Raise the exception in another thread, or withdraw it. Nothing else stops an iteration half way."""
+    import ctypes
+
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), exception and ctypes.py_object(exception))
 
 
 class _Writes:

@@ -7,7 +7,6 @@ lane too, and alone applies the outcomes, in loop order.
 
 from __future__ import annotations
 
-import ctypes
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,46 +14,41 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Protocol
 
-import dask.threaded
-
 from dmlite.runtime import indexing
 from dmlite.runtime.context import CURRENT, Context, Run, current
 from dmlite.runtime.failures import located
 from dmlite.runtime.host import single_threaded_blas
 from dmlite.runtime.operators import BINARY
 from dmlite.runtime.ownership import after_update
-from dmlite.runtime.parfor.chunks import Job, Outcome, run_chunk
+from dmlite.runtime.parfor.chunks import CHUNK_SECONDS, Cancelled, Job, Outcome, interrupt, run_chunk
 from dmlite.runtime.parfor.strategy import data_bytes, processes_pay
 from dmlite.runtime.values import Value
 
-_CHUNK_SECONDS = 0.05
 # A thread that is on a core for less of its time than this is waiting for the GIL.
 _BUSY_SHARE = 0.7
 _JUDGE_AFTER = 0.15
 _CANCEL_PATIENCE = 0.5
+# A body that calls only pure natives has this long to finish here before a cluster is troubled with it.
+_HEAD_START = 0.05
 
 
 class Remote(Protocol):
     """Workers in other processes, serving one job."""
 
-    lanes: int
+    @property
+    def lanes(self) -> int:
+        """How many chunks they can run at once. It may grow."""
+
+    @property
+    def chunk_seconds(self) -> float: ...
 
     def prepare(self, lane: int) -> None:
-        """Wait until this lane's worker has the job."""
+        """Wait until this lane can take a chunk."""
 
     def run(self, lane: int, iterations: range) -> Outcome: ...
 
     def close(self, abandoned: bool) -> None:
         """Release the job. If it was `abandoned`, stop what is still running."""
-
-
-class _Cancelled(BaseException):
-    pass
-
-
-def _interrupt(thread: int, exception: type[BaseException] | None) -> None:
-    """Raise the exception in another thread, or withdraw it. Nothing else stops an iteration half way."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), exception and ctypes.py_object(exception))
 
 
 class Lanes:
@@ -67,7 +61,8 @@ class Lanes:
         self._outcomes: dict[int, tuple[int, Outcome]] = {}
         self._changed = threading.Condition()
         self._local_threads: set[int] = set()
-        self._takes_part = backend != "cluster" and not run.settings.backend
+        self._head_start = backend == "cluster" and not job.body.draws
+        self._takes_part = self._head_start or (backend != "cluster" and not run.settings.backend)
         self._remote = None if backend == "threads" else self._open_remote(backend)
         self._count = self._remote.lanes if self._remote else run.workers - self._takes_part
         self._cleanup = ExitStack()
@@ -84,12 +79,30 @@ class Lanes:
     def start(self) -> None:
         self._run.cores_taken = True
         self._cleanup.enter_context(single_threaded_blas)
-        threading.Thread(target=self._run_lanes, name="dmlite-lanes", daemon=True).start()
+        self._start_lanes(range(self._count))
 
-    def _run_lanes(self) -> None:
-        graph = {f"lane-{lane}": (partial(self._lane, lane),) for lane in range(self._count)}
-        with ThreadPoolExecutor(self._count, "dmlite-lane") as pool:
+    def _start_lanes(self, lanes: range) -> None:
+        threading.Thread(target=self._run_lanes, args=(lanes,), name="dmlite-lanes", daemon=True).start()
+
+    def _run_lanes(self, lanes: range) -> None:
+        if self._head_start:
+            with self._changed:
+                if self._changed.wait_for(lambda: self._claimed == len(self._iterations), _HEAD_START):
+                    return
+                self._head_start = self._takes_part = False
+        import dask.threaded
+
+        graph = {f"lane-{lane}": (partial(self._lane, lane),) for lane in lanes}
+        with ThreadPoolExecutor(len(lanes), "dmlite-lane") as pool:
             dask.threaded.get(graph, list(graph), pool=pool)
+
+    def _grow(self) -> None:
+        """Add lanes for the workers that have joined."""
+        with self._changed:
+            left = len(self._iterations) - self._claimed
+            if left and self._remote is not None and (lanes := self._remote.lanes) > self._count:
+                added, self._count = range(self._count, lanes), lanes
+                self._start_lanes(added)
 
     def _lane(self, lane: int) -> None:
         CURRENT.set(Context(self._run, None))
@@ -99,13 +112,14 @@ class Lanes:
                 self._work_locally()
             if (remote := self._remote) is not None and self._claimed < len(self._iterations):
                 remote.prepare(lane)
+                self._grow()
                 while chunk := self._claim():
                     self._deliver(chunk, remote.run(lane, self._iterations[chunk.start : chunk.stop]))
-        except _Cancelled:
+        except Cancelled:
             pass
         except Exception as error:
             if chunk := chunk or self._claim():
-                self._deliver(chunk, Outcome([], (), [], [], located(error), 0.0))
+                self._deliver(chunk, Outcome.failed(located(error)))
 
     def _work_locally(self) -> None:
         thread = threading.get_ident()
@@ -122,7 +136,7 @@ class Lanes:
         finally:
             with self._changed:
                 self._local_threads.discard(thread)
-                _interrupt(thread, None)
+                interrupt(thread, None)
                 self._changed.notify_all()
 
     def _move_to_processes(self) -> None:
@@ -144,9 +158,12 @@ class Lanes:
         """The positions of the next iterations to run; none once all are taken."""
         with self._changed:
             left = len(self._iterations) - self._claimed
-            in_time = int(_CHUNK_SECONDS / self._pace) if self._pace else 1
+            seconds = CHUNK_SECONDS if self._remote is None or self._takes_part else self._remote.chunk_seconds
+            in_time = int(seconds / self._pace) if self._pace else 1
+            # Chunks shrink towards the end, but not so far that sending one costs more than running it.
+            share = max(left // (2 * (self._count + self._takes_part)), in_time // 20)
             first = self._claimed
-            self._claimed += min(left, max(1, min(in_time, left // (2 * (self._count + self._takes_part)))))
+            self._claimed += min(left, max(1, min(in_time, share)))
             return range(first, self._claimed)
 
     def _deliver(self, chunk: range, outcome: Outcome) -> None:
@@ -159,7 +176,7 @@ class Lanes:
             self._outcomes[chunk.start] = (chunk.stop, outcome)
             self.done += len(chunk)
             # Iterations may grow dearer, so the estimate falls only by steps.
-            self._pace = max(outcome.seconds / len(chunk), (self._pace or _CHUNK_SECONDS) / 4, 1e-9)
+            self._pace = max(outcome.seconds / len(chunk), (self._pace or CHUNK_SECONDS) / 4, 1e-9)
             if outcome.error is not None:
                 self._claimed = len(self._iterations)
             self._changed.notify_all()
@@ -180,6 +197,8 @@ class Lanes:
                 self._applied = ready[0]
             elif self._takes_part:
                 self._run_one()
+            else:
+                self._grow()
         return tuple(merged)
 
     def _apply(self, outcome: Outcome, merged: list[Value]) -> None:
@@ -200,7 +219,7 @@ class Lanes:
         with self._cleanup, self._changed:
             self._claimed = len(self._iterations)
             for thread in self._local_threads if abandoned else ():
-                _interrupt(thread, _Cancelled)
+                interrupt(thread, Cancelled)
             self._changed.wait_for(lambda: not self._local_threads, _CANCEL_PATIENCE)
             self._run.cores_taken = False
         if self._remote is not None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from dmlite.errors import DMLError
 from dmlite.runtime.context import Run
-from dmlite.runtime.parfor.chunks import Job, Outcome, run_chunk, worker_run
+from dmlite.runtime.parfor.chunks import CHUNK_SECONDS, Job, Outcome, run_chunk, worker_run
 
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"), "1")
 
@@ -51,6 +51,8 @@ class _Pool:
 
 
 class ProcessWorkers:
+    chunk_seconds = CHUNK_SECONDS
+
     def __init__(self, run: Run, job: Job, lanes: int) -> None:
         self.lanes = lanes
         self._pool = run.resource(_Pool)
