@@ -95,6 +95,17 @@ def test_trials_have_an_axis_that_suits_each_parameter(draw):
     assert (star.get_xydata().tolist(), failed.get_xdata().tolist()) == ([[56, 2]], [12, 67])
 
 
+def test_the_space_decides_which_axes_are_logarithmic(draw):
+    figure = draw("""
+        fit = function(Matrix[Double] X, Matrix[Double] y, Double a, Double b, Double c) return (Double m) { m = a + b }
+        miss = function(Matrix[Double] X, Matrix[Double] y, Double m) return (Double loss) { loss = m }
+        space = list(a=logUniform(1, 3), b=uniform(1, 3), c=list(0.5, 7))
+        [m, best, trials] = tune(X=seq(1, 5), y=seq(1, 5), train="fit", predict="miss", space=space, budget=4)
+        plotTrials(trials, "a.png", space=space)""")
+    assert [axes.get_xscale() for axes in figure.axes] == ["log", "linear", "linear"]
+    assert ticks(figure.axes[2]) == ["0.5", "7"]
+
+
 def test_trials_can_be_drawn_from_a_saved_table(draw):
     rows = [f"{10.0**power},true,{power + 5},ok" for power in range(-4, 5)]
     Path("t.csv").write_text("\n".join(["reg,flag,loss,status", *rows, "1e5,false,NaN,singular"]))

@@ -17,7 +17,6 @@ from dmlite.runtime.values import Dense, scalar_text
 
 # A parameter with no more values than this is taken for a list of choices.
 _FEW_VALUES = 8
-_RANGES = ("uniform", "logUniform", "intUniform")
 
 
 def draw_trials(trials: Frame, file: str, title: str, space: List | None) -> None:
@@ -54,9 +53,7 @@ def draw_trials(trials: Frame, file: str, title: str, space: List | None) -> Non
 def _range_kind(space: List | None, name: str) -> str | None:
     """The function that made the parameter's range, if the space gives it one."""
     entry = None if space is None else space.entries[space.position(name)]
-    if isinstance(entry, List) and entry.names and isinstance(kind := entry.entries[0], str) and kind in _RANGES:
-        return kind
-    return None
+    return str(entry.entries[0]) if isinstance(entry, List) and entry.names == ["range", "lo", "hi"] else None
 
 
 def _lay_out(axes: Axes, column: Column, range_kind: str | None) -> Dense:
