@@ -1,6 +1,7 @@
 """The progress line and Ctrl-C, as a user meets them on a terminal."""
 
 import contextlib
+import json
 import os
 import re
 import select
@@ -10,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import run
+from harness import output, run
 
 from dmlite.runtime.parfor import progress
 
@@ -73,6 +74,27 @@ def test_a_long_loop_shows_progress_that_leaves_no_trace(workers):
         assert terminal.press_ctrl_c() == 130
     printed = [line for line in terminal.lines() if line and "interrupted" not in line.lower()]
     assert printed == [f"line {number + 1}" for number in range(len(printed))]
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_ctrl_c_shows_the_best_trial_and_leaves_a_journal_to_resume_from(workers):
+    search = """
+        fit = function(Matrix[Double] X, Matrix[Double] y, Double a) return (Double m) {
+          wait(sum(read("pause.csv")))
+          m = a
+        }
+        miss = function(Matrix[Double] X, Matrix[Double] y, Double m) return (Double loss) { loss = abs(m - 2) + 7 }
+        [m, best, trials] = tune(X=seq(1, 4), y=seq(1, 4), train="fit", predict="miss", space=list(a=seq(1, 300)),
+          method="grid", cvk=2, journal="journal")"""
+    Path("pause.csv").write_text("0.05")
+    with Terminal(search, "--workers", workers) as terminal:
+        terminal.wait_for(r"/300 .* left  best loss 7\b")
+        assert terminal.press_ctrl_c() == 130
+    assert terminal.lines()[1:] == ["the best so far is a=2.0, with the loss 7", ""]
+
+    _, *recorded = map(json.loads, Path("journal").read_text().splitlines())
+    Path("pause.csv").write_text("0")
+    assert f", {len(recorded)} from the journal" in output(WAIT + search)
 
 
 def test_the_line_fits_a_narrow_terminal_when_output_goes_elsewhere():
