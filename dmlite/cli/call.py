@@ -114,7 +114,14 @@ def _call_definition(
     try:
         return dict(zip(names, invoke(program.function(callee), (), list(values.items())), strict=True))
     except Exception as error:
-        raise located(error) from None
+        raise _unquoted(located(error)) from None
+
+
+def _unquoted(error: DMLError) -> DMLError:
+    """An error wholly inside dmlite's library is the command's fault, so its cause comes first, with no line quoted."""
+    if not all(place.in_library and place.file.startswith("builtins") for place in error.stack):
+        return error
+    return DMLError("\n".join([error.cause, *(f"  in {place.function} at {place}" for place in error.stack)]))
 
 
 def _call_native(program: Program, callee: Native, values: dict[str, Value], explain: bool) -> dict[str, Operand]:
@@ -153,5 +160,5 @@ def _synopsis(signature: Signature, command: str) -> str:
 def _usage(callee: Definition | Native, command: str) -> str:
     parts = [_synopsis(callee.signature, command), signature_text(callee), description(callee)]
     if "=FILE" in "".join(_required(callee.signature)):
-        parts.append("FILE:NAME is one column of a file, and FILE:-NAME the others.")
+        parts.append("FILE:A,B is those columns of a file, and FILE:-A,B the others.")
     return "\n\n".join(filter(None, parts))

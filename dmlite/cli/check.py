@@ -15,6 +15,8 @@ from dmlite.errors import DMLError, Notice, StaticError, plural
 
 def execute(options: Namespace) -> int:
     files = list(dict.fromkeys(file for path in options.words for file in _files(path)))
+    if not files:
+        raise StaticError(f"there is no .dml file in {' or '.join(options.words)}")
     # A file that several others source is reported once.
     reported: dict[object, bool] = {}
     for file in files:
@@ -33,14 +35,11 @@ def execute(options: Namespace) -> int:
 def _files(path: str) -> list[str]:
     if not os.path.isdir(path):
         return [path]
-    found = [
+    return [
         str(file)
         for file in sorted(Path(path).rglob("*.dml"))
         if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
     ]
-    if not found:
-        raise StaticError(f"there is no .dml file in {path}")
-    return found
 
 
 def _problems(file: str, lib: tuple[Path, ...]) -> list[DMLError | Notice]:

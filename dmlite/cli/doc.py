@@ -23,7 +23,9 @@ Every function that a script can call without defining it. `dmlite doc NAME` pri
 `dmlite doc --markdown > docs/builtins.md` generates this page.
 
 In a signature, `Matrix|Frame` takes either and `Unknown` takes anything. A parameter in `[]` may be left out, and
-`...` stands for any number of further arguments."""
+`...` stands for any number of further arguments.
+
+`ifdef`, `exists` and `source` belong to [the language](language.md)."""
 
 
 class _Family(NamedTuple):

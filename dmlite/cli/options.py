@@ -35,7 +35,7 @@ Exit status: 0; 1 for an error while running; 2 for one found before running; 13
 
 _VALUES = """\
 A function's parameter takes its VALUE by its type:
-  matrix, frame   a file; FILE:NAME is one column of it, and FILE:-NAME the others
+  matrix, frame   a file; FILE:A,B is those columns of it, and FILE:-A,B the others
   string          plain text
   any other       a DML expression, in single quotes for the shell: 'params=list("reg")'"""
 

@@ -48,6 +48,8 @@ def _value(parameter: Parameter, text: str, recipe: Recipe) -> Value:
         return _table(path, columns, kind)
     if "(" not in text and kind.only(_TABLE):
         hint = f"; as.matrix({text}) would be a 1x1 matrix" if DOUBLE_TEXT.fullmatch(text) else near_file(path)
+        if text.removeprefix("-").isidentifier() and "did you mean" not in hint:
+            hint += f"; a column of a table is written FILE:{text}"
         raise DMLError(f"there is no file {path}{hint}")
     if Kind.STRING in kind and not re.search(r"[(\"']", text):
         return text
@@ -66,12 +68,32 @@ def _path_and_columns(text: str) -> tuple[str, str | None]:
 
 def _table(path: str, columns: str | None, kind: Kind) -> Value:
     """A matrix if the parameter takes one and the file holds one."""
+    if Kind.MATRIX not in kind:
+        return _columns(path, columns, as_frame=True)
     try:
-        return formats.read_table(path, Kind.MATRIX not in kind, columns)
-    except DMLError:
-        if _TABLE not in kind:
-            raise
-    return formats.read_table(path, True, columns)
+        return _columns(path, columns, as_frame=False)
+    except DMLError as error:
+        if Kind.FRAME in kind:
+            return _columns(path, columns, as_frame=True)
+        # The reader's cure is an argument of read(), which a command does not have.
+        what, text_found, _ = error.cause.partition("is not a number")
+        cure = "; a matrix holds only numbers, so leave that column out, or encode it in a script with transformencode"
+        raise DMLError(what + text_found + cure) if text_found else error from None
+
+
+def _columns(path: str, columns: str | None, as_frame: bool) -> Value:
+    """`columns` is NAME or A,B,..., with a minus in front for all but those."""
+    if columns is None or "," not in columns:
+        return formats.read_table(path, as_frame, columns)
+    frame = formats.read_table(path, True)
+    whole, others = columns.removeprefix("-") in frame.names, columns.startswith("-")
+    names = [columns[others:]] if whole else columns[others:].split(",")
+    try:
+        chosen = [formats.Options(path, columns=name).chosen(frame.names)[0] for name in names]
+    except DMLError as error:
+        raise DMLError(f"cannot read {path}: {error.cause}") from None
+    frame = frame.take([at for at in range(frame.shape[1]) if at not in chosen] if others else chosen, 1)
+    return frame if as_frame else frame.to_matrix()
 
 
 def _expression(parameter: Parameter, text: str, recipe: Recipe) -> Value:

@@ -57,7 +57,9 @@ def _prepare_output() -> None:
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     elif stream is sys.stdout and not stream.isatty():
         buffer = io.BufferedWriter(_Output(stream.fileno(), "w", closefd=False))
-        sys.stdout = io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)
+        sys.stdout = io.TextIOWrapper(buffer, "utf-8", "backslashreplace", line_buffering=True)
+    else:
+        stream.reconfigure(errors="backslashreplace")
 
 
 # ---- Ctrl-C

@@ -8,9 +8,10 @@ from textwrap import indent
 from dmlite.errors import plural
 from dmlite.runtime.columns import Cell
 from dmlite.runtime.frames import Frame
+from dmlite.runtime.indexing import index
 from dmlite.runtime.lists import List
 from dmlite.runtime.matrices import dense
-from dmlite.runtime.text import _corner
+from dmlite.runtime.pipeline import collect
 from dmlite.runtime.values import Operand, describe, double_text, is_matrix, is_scalar, scalar_text
 
 _ROWS = 100
@@ -34,12 +35,13 @@ def result_text(name: str, value: Operand) -> str:
         columns = [[title, *map(_cell, each.cells())] for title, each in zip(shown.names, shown.columns, strict=True)]
         lines = aligned(columns, [each.is_text for each in shown.columns])
     else:
-        cells = dense(_corner(value, rows, _COLUMNS)).T.tolist()
+        corner = index(value, (1, rows), (1, min(width, _COLUMNS))) if rows and width else None
+        cells = [] if corner is None else dense(collect(corner)).T.tolist()
         lines = aligned([list(map(_cell, column)) for column in cells], [False] * len(cells))
     hidden = [(height - rows, "more row"), (width - _COLUMNS, "more column")]
     if omitted := " and ".join(plural(count, noun) for count, noun in hidden if count > 0):
         lines.append(f"... {omitted}; --output writes them all")
-    return "\n".join([f"{name}: {describe(value)}", *(indent(line, "  ") for line in lines)])
+    return "\n".join([f"{name}: {describe(value).removeprefix('a ')}", *(indent(line, "  ") for line in lines)])
 
 
 def aligned(columns: Sequence[Sequence[str]], is_text: Sequence[bool]) -> list[str]:

@@ -37,9 +37,11 @@ class _Times(Generic[Key]):
     def table(self, title: str, label: Callable[[Source, Key], str]) -> list[str]:
         # The library's layers of calls would crowd out the user's code, so they rank by their own time.
         seconds = {key: self.own[key] if key[0].in_library else total for key, total in self.total.items()}
-        top = sorted(filter(seconds.get, seconds), key=seconds.__getitem__, reverse=True)[:_SHOWN]
+        top: list[tuple[Source, Key]] = sorted(filter(seconds.get, seconds), key=seconds.__getitem__, reverse=True)[
+            :_SHOWN
+        ]
         top.sort(key=self.total.__getitem__, reverse=True)
-        columns = [
+        columns: list[list[str]] = [
             ["total", *(f"{self.total[key]:.3f}" for key in top)],
             ["own", *(f"{self.own[key]:.3f}" for key in top)],
             [title, *(label(*key) for key in top)],

@@ -18,6 +18,7 @@ from dmlite.resources import GRAMMAR
 from dmlite.syntax.builder import Builder, Malformed
 from dmlite.syntax.nodes import Script
 
+_FUNCTION = "f = function(Double x) return (Double y) { y = ... }"
 # Mistakes that habits from R and Python bring, known by the text before and after the place where parsing stopped.
 _HABITS = (
     ("", r"[\"']", "this string is never closed"),
@@ -25,7 +26,43 @@ _HABITS = (
     (r"&|\|", r"&|\|", "DML has & and |, but no && or ||"),
     (r"\*", r"\*", "the power is written ^"),
     (r"/", r"/", "a comment starts with #, and whole-number division is written %/%"),
+    (r"(^|\n)\s*(import|from) +", r"\w", 'builtins need no import; source("file.dml") as name brings in a file'),
+    (r"\bdef +", r"\w", f"a function is defined as {_FUNCTION}"),
+    (r"\bfunction\s*\([^()]*\)\s*", r"->|:|returns\b", f"a function is defined as {_FUNCTION}"),
+    (r"\breturn *", r"[^(]", "a function ends at its closing brace, with the variables named in its return (...)"),
+    (r"=[^\n;{}]*\bif +", r"[^(\n][^\n]*\belse\b", "a choice between values is written ifelse(test, yes, no)"),
+    ("", r"\?", "a choice between values is written ifelse(test, yes, no)"),
+    (r"\b(par)?for\s*(\(\s*\w+\s*)?", r"=|\w+ +in\b", "a loop's header stands in parentheses, as in for (i in 1:n)"),
     (r"\b(if|while|for|parfor)\s*", r"[^(]", "the header of if, while and for stands in parentheses"),
+    (r"\b(elif|elseif|elsif)\s*\([^{}]*", r"[{:]", "DML writes it 'else if'"),
+    (r"\b(elif|elseif|elsif) +", r"\w", "DML writes it 'else if'"),
+    (r"\b((if|while|for|parfor)\s*\([^\n]*\)|else) *", r":\s*\n", "a block stands in braces, { }, with no colon"),
+    ("", r"(and|or)\b", "the logical operators are written &, | and !"),
+    (r"\b(and|or|not) +", "", "the logical operators are written &, | and !"),
+    ("", r"@", "the matrix product is written %*%"),
+    ("", r"~=", "inequality is written !="),
+    (r"<", r">", "inequality is written !="),
+    ("", r"~", "DML has no formulas; pass the features and the target as matrices, as in lm(X, y)"),
+    ("", r"%>%", "DML has no pipe; nest the calls, as in f(g(x))"),
+    (r"\|", r">", "DML has no pipe; nest the calls, as in f(g(x))"),
+    ("", r"%in%", "DML has no %in%; contains(target=X, pattern=x) looks for a value"),
+    ("", r"[\u2018\u2019\u201c\u201d]", "a string needs straight quotes, \" or '"),
+    (r"\w", r"\$\w", 'an entry of a list is reached as L["name"], and a column by its number, as X[, 1]'),
+    (r"\w\[", r"\[", "an entry of a list is reached as L[1], and as.matrix(...) or as.scalar(...) unwraps it"),
+    (r"\w\[([^][]*,)?\s*", r":\s*[],]", "for all rows or columns, leave the index out, as in X[, 1]"),
+    (r"\w\[([^][]*,)?\s*", r":", "a range needs both its ends, as in X[1:n, ]"),
+    (r"\w\[[^][]*:\s*", r"[],]", "a range needs both its ends, as in X[2:nrow(X), ]"),
+    (r"\w", r"\.shape\b", "the shape is given by nrow(X) and ncol(X)"),
+    (r"\w", r"\.T\b", "the transpose is written t(X)"),
+    (r"\w", r"\.(read_)?csv\b", 'files are read with read("x.csv"), and written with write(X, "x.csv")'),
+    (r"\b(np|pd|numpy|math)", r"\.\w", "builtins need no prefix; `dmlite doc` lists them"),
+    (r"\bf", r"[\"'][^\n]*\{", 'text is joined with +, as in "loss " + x'),
+    (r"(^|\n)\s*print +", r"[^(=<]", "print needs parentheses"),
+    (r"(^|\n)\s*(\w+\s*)?", r"(\(\w+\s*)?(,\s*\w+\s*)+\)?\s*=(?!=)", "several results are taken as [a, b] = f(...)"),
+    (r"(^|[\n;{])\s*\w+", r"\+\+|--", "DML has no ++ or --; write x += 1"),
+    (r"(^|[\n;{])\s*\w+\s*", r"->|<<-|:=", "an assignment is written x = value"),
+    (r"(=|<-)\s*", r"\{", "DML has no dictionary; write list(name=value, ...)"),
+    (r"\([^\n]*,\s*", r"\)", "a comma cannot follow the last argument"),
     ("", r"<-", "'<-' assigns; to compare with a negative number, write '< -'"),
     ("", r"=(?!=)\s*function\b", "a function can be defined only at the top level of a file"),
     (r"(=|<-)\s*function\s*\([^)]*", r"\w+\s*\)?", "a function can be defined only at the top level of a file"),
@@ -64,10 +101,13 @@ def _explained(error: Any, text: str) -> tuple[int, str]:
     before, after = text[max(0, offset - 400) : offset], text[offset : offset + 80]
     if (word := re.search(r"\b(else|break|continue|next)\s*\Z", before)) and not at_end:
         offset -= len(word[0])
-    if token is None or token.type != "STRING":
-        for ending, beginning, cause in _HABITS:
-            if re.match(beginning, after) and re.search(f"(?:{ending})\\Z", before):
-                return offset, cause
+    for ending, beginning, cause in _HABITS:
+        # A whole string is misplaced only by what stands before it.
+        possible = ending or token is None or token.type != "STRING"
+        if possible and re.match(beginning, after) and re.search(f"(?:{ending})\\Z", before):
+            return offset, cause
+    if at_end and (line := re.search(r"(?:^|\n)[ \t]*([A-Za-z]\w*)\Z", before)) and "_ASSIGN" in error.accepts:
+        return offset, f"a name alone is not a statement; to show its value, write print({line[1]})"
     expected = getattr(error, "accepts", None) or set()
     closers = [f"'{closer}'" for name, closer in (("RPAR", ")"), ("RSQB", "]"), ("RBRACE", "}")) if name in expected]
     if at_end:
@@ -78,7 +118,8 @@ def _explained(error: Any, text: str) -> tuple[int, str]:
     if closers and "RBRACE" not in expected:
         return offset, f"{found}; is a comma, an operator or a closing {closers[0]} missing before it?"
     if "_ASSIGN" in expected and "PLUS" not in expected:
-        return offset, f"{found}; a statement is an assignment, a call, if, while, for or parfor"
+        hint = "a statement is an assignment, a call, if, while, for or parfor"
+        return offset, f"{found}; {hint}, so assign a value or print it"
     return offset, found
 
 
