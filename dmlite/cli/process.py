@@ -10,14 +10,18 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dmlite.runtime.context import Run
 
 INTERRUPTED = 130
 # What a shell reports of any program that wrote to a closed pipe.
 OUTPUT_CLOSED = 141
 
-_SECONDS_TO_STOP = 0.7
-_running: list[object] = []
+_SECONDS_TO_STOP = 0.4
+_SECONDS_TO_RELEASE = 0.3
+_running: list[Run] = []
 
 
 def run_as_process(command: Callable[[], int]) -> int:
@@ -66,7 +70,7 @@ def _prepare_output() -> None:
 
 
 @contextmanager
-def interruptible(run: object) -> Iterator[None]:
+def interruptible(run: Run) -> Iterator[None]:
     """On Ctrl-C, print what the run wants said then, such as a search's best trial so far."""
     _running.append(run)
     try:
@@ -80,8 +84,12 @@ def interruptible(run: object) -> Iterator[None]:
 
 def _report_interruption() -> None:
     with suppress(IndexError, OSError):
-        if message := getattr(_running.pop(), "interrupted", ""):
-            print(message, file=sys.stderr, flush=True)
+        run = _running.pop()
+        if (loop := run.loop) is not None:
+            run.loop = None
+            loop.hide_progress()
+        if run.interrupted:
+            print(run.interrupted, file=sys.stderr, flush=True)
 
 
 def _bound_interrupts() -> None:
@@ -102,5 +110,10 @@ def _end_if_slow_to_stop(signals: int) -> None:
     while signal.SIGINT not in os.read(signals, 64):
         pass
     time.sleep(_SECONDS_TO_STOP)
+    # Closing stops worker processes tidily, but it may also wait for the very operation that is slow.
+    closers = [threading.Thread(target=run.close, daemon=True) for run in _running]
     _report_interruption()
+    for closer in closers:
+        closer.start()
+        closer.join(_SECONDS_TO_RELEASE)
     os._exit(INTERRUPTED)
