@@ -43,6 +43,7 @@ class ClusterWorkers:
         self._scattered: dict[int | None, Any] = {}
         self._packing, self._scattering = threading.Lock(), threading.Lock()
         self._closed = False
+        self._blame = ""
 
     @property
     def lanes(self) -> int:
@@ -68,12 +69,14 @@ class ClusterWorkers:
             return self._attempt(iterations, alone=last_chance and len(iterations) == 1)
         except NoWorkers as error:
             lost = f"a worker was lost while it ran {_named(iterations)}, and now " if losses else ""
-            return Outcome.failed(DMLError(lost + error.cause))
+            # An earlier iteration's error is reported first, but it may only be the victim of a later one.
+            return Outcome.failed(DMLError(self._blame or lost + error.cause))
         except Lost as loss:
             if last_chance and (len(iterations) == 1 or isinstance(loss, _Unsent)):
                 doing = "received the data" if isinstance(loss, _Unsent) else f"ran {_named(iterations)}"
                 cause = f"{losses + 1} workers in turn were lost while they {doing} of this parfor"
-                return Outcome.failed(DMLError(f"{cause}; did they run out of memory? Their logs may say"))
+                self._blame = f"{cause}; did they run out of memory? Their logs may say"
+                return Outcome.failed(DMLError(self._blame))
         except Exception as error:
             return Outcome.failed(located(error))
         pieces = split_evenly(len(iterations), _PIECES)
