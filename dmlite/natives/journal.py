@@ -13,6 +13,7 @@ from dmlite.runtime.calls import Scope
 from dmlite.runtime.casts import refuse
 from dmlite.runtime.context import Run, current
 from dmlite.runtime.lists import List
+from dmlite.runtime.parfor.driver import on_driver
 from dmlite.runtime.values import Dense, Kind, Scalar, Value, is_scalar
 
 
@@ -59,8 +60,8 @@ def open_journal(path: str, subject: List, seed: int, settings: List, codes: Lis
     if len(codes) != len(settings) or any(type(code) is not str for code in codes.entries):
         raise DMLError("'codes' of openJournal must have one string for each setting")
     keys = [journal.key(_scalars(each), code) for each, code in zip(settings.entries, codes.entries, strict=True)]
-    stated = None if seed == -1 else seed
-    seed, recorded = journal.resume(path, _scalars(subject), stated, fresh_seed=current().next_seed() >> 32)
+    stated, fresh_seed = None if seed == -1 else seed, current().next_seed() >> 32
+    seed, recorded = on_driver(journal.resume, path, _scalars(subject), stated, fresh_seed)
     return np.array([recorded.get(key, (np.nan,) * 3) for key in keys], float).reshape(-1, 3), seed
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-
 from dmlite.errors import DMLError, plural
 from dmlite.natives.registry import native
 from dmlite.runtime.casts import refuse
@@ -64,7 +62,7 @@ def distinct_entries(x: List) -> List:
 
     Values of different types, such as 1 and 1.0, are distinct.
     """
-    firsts: dict[Hashable, int] = {}
+    firsts: dict[object, int] = {}
     for position, entry in enumerate(x.entries):
         firsts.setdefault(_identity(entry), position)
     kept = firsts.values()
@@ -77,7 +75,7 @@ def by_name(x: List, what: str) -> dict[str, Value]:
     return dict(zip(x.names or (), x.entries, strict=True))
 
 
-def _identity(value: Value) -> Hashable:
+def _identity(value: Value) -> object:
     if type(value) is List:
         return (*(value.names or ()), *map(_identity, value.entries))
     if not is_scalar(value):
