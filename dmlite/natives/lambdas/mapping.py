@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from dmlite.errors import DMLError, plural
 from dmlite.natives.lambdas import java
+from dmlite.natives.lambdas.disguised import replace_disguised
 from dmlite.natives.lambdas.parser import Code, parse
 from dmlite.runtime.columns import Column
 from dmlite.runtime.frames import Frame, check_frame
@@ -19,6 +21,8 @@ from dmlite.runtime.values import describe
 def map_frame(frame: Frame, text: str, margin: int) -> Frame:
     if margin not in (0, 1, 2):
         raise DMLError(f"'margin' of map must be 0 (cells), 1 (rows) or 2 (columns), but it is {margin}")
+    if call := re.fullmatch(r"UtilFunctions\.syntacticalPatternDiscovery\((.*)\)", text.strip(), re.DOTALL):
+        return replace_disguised(frame, call[1])
     arity, code = parse(text)
     if arity == 2 and margin == 0:
         return _pairs(frame, code)
