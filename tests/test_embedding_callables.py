@@ -2,6 +2,8 @@
 
 import functools
 import math
+import os
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -182,3 +184,33 @@ def test_a_journal_knows_a_callable_by_its_code():
     assert len(trained) == 2 * 5 + 1 + 1
     with pytest.raises(DMLError, match="journal"):
         search(2)
+
+
+@pytest.fixture
+def client(tmp_path):
+    from distributed import Client
+    from test_cluster import Cluster
+
+    with Cluster(tmp_path) as cluster, Client(cluster.address, set_as_default=False) as client:
+        cluster.add_worker()
+        client.wait_for_workers(1, timeout=60)
+        yield client
+
+
+def test_callables_on_a_cluster(client):
+    script = """f = function(String g) return (Matrix[Double] R) {
+        R = matrix(0, 3, 1); parfor (i in 1:3) R[i, 1] = eval(g, i) }"""
+    f, state = dmlite.load(script, client=client).f, {}
+
+    def scaled(i):
+        return i * state["scale"]
+
+    assert os.getpid() not in f(lambda i: os.getpid())
+    for state["scale"] in (1, 10):
+        assert f(scaled).sum() == 6 * state["scale"]
+    with pytest.raises(DMLError, match="raised ZeroDivisionError") as caught:
+        f(lambda i: 1 / 0)
+    assert isinstance(caught.value.__cause__, ZeroDivisionError)
+    lock = threading.Lock()
+    with pytest.raises(DMLError, match="pickle"):
+        f(lambda i: lock.locked())

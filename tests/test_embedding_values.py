@@ -80,6 +80,11 @@ def test_conversion_to_a_declared_matrix(given, expected):
     assert_array_equal(TYPED.matrixOf(given), np.array(expected, float), strict=True)
 
 
+def test_a_converted_input_comes_back_writable():
+    for given in ([1.0, 2.0], np.arange(2), pd.DataFrame({"a": [1.0], "b": [2]})):
+        assert TYPED.matrixOf(given).flags.writeable
+
+
 def test_scalars():
     cases = [(np.int8(3), 3), (np.float32(0.5), 0.5), (np.True_, True), (np.str_("a"), "a"), (Path("a"), "a")]
     for given, expected in [*cases, (np.array(2), 2), (fractions.Fraction(1, 4), 0.25), (2**63 - 1, 2**63 - 1)]:

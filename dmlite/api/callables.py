@@ -20,6 +20,8 @@ from dmlite.runtime.values import SCALAR_KINDS, Kind, Operand
 
 # How many arguments `*args` takes.
 MAX_REST = 32
+# Each holds its frames, and so perhaps a fold's data.
+_EXCEPTIONS_KEPT = 8
 
 # By name too, for annotations that are left as text.
 _ANNOTATED: dict[Any, Kind] = {key: kind for python, kind in SCALAR_KINDS.items() for key in (python, python.__name__)}
@@ -34,13 +36,32 @@ class Host:
 
 
 class Raised:
-    """The first exception from a run's callables. A search hands on only the text of a failure."""
+    """The first few exceptions from a run's callables, by cause. A search, or a worker, hands on only that text."""
 
     def __init__(self, _: Run) -> None:
-        self.first: tuple[str, Exception] | None = None
+        self._errors: dict[str, Exception] = {}
+
+    def add(self, cause: str, error: Exception) -> None:
+        if cause in self._errors or len(self._errors) >= _EXCEPTIONS_KEPT:
+            return
+        self._errors[cause] = error
+        if current().urgent is not None:
+            import cloudpickle
+
+            # Not every exception survives pickling, and its text reaches the driver in any case.
+            with suppress(Exception):
+                current().at_once(_raised_elsewhere, cause, cloudpickle.dumps(error))
 
     def behind(self, error: DMLError) -> BaseException | None:
-        return self.first[1] if self.first and self.first[0] in error.cause else None
+        cause = max((each for each in list(self._errors) if each in error.cause), key=len, default="")
+        return self._errors.get(cause)
+
+
+def _raised_elsewhere(cause: str, packed: bytes) -> None:
+    import pickle
+
+    with suppress(Exception):
+        current().run.resource(Raised).add(cause, pickle.loads(packed))
 
 
 class PythonFunction:
@@ -59,7 +80,7 @@ class PythonFunction:
         try:
             python = inspect.signature(function)
         except (ValueError, TypeError):
-            python = inspect.signature(lambda *arguments: None)
+            python = inspect.signature(lambda *arguments, **named: None)
         parameters: list[Parameter] = []
         self._forms: list[Any] = []
         for each in python.parameters.values():
@@ -93,8 +114,7 @@ class PythonFunction:
         except Exception as error:
             detail = error.cause if isinstance(error, DMLError) else str(error)
             cause = f"{title} raised {type(error).__name__}: {detail}".removesuffix(": ")
-            raised = current().run.resource(Raised)
-            raised.first = raised.first or (cause, error)
+            current().run.resource(Raised).add(cause, error)
             raise DMLError(cause) from error
         convert, count = Returned().convert, len(self.signature.results)
         if count < 2:

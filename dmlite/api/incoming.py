@@ -114,7 +114,8 @@ class Incoming:
 
     # ---- Arrays
 
-    def _array(self, array: Dense, kind: Kind) -> Value:
+    def _array(self, array: Dense, kind: Kind, fresh: bool = False) -> Value:
+        """A `fresh` array is no one else's."""
         if array.ndim == 0:
             return self._value(np.nan if np.ma.is_masked(array) else array[()], kind)
         if array.ndim > 2:
@@ -134,7 +135,7 @@ class Incoming:
         check_shape(matrix.shape)
         masked = type(array) is not ndarray and np.ma.is_masked(array)
         if matrix.dtype == _FLOAT64 and not masked:
-            return self.hold(matrix)
+            return matrix if fresh else self.hold(matrix)
         check_dense(matrix.shape)
         matrix = matrix.astype(np.float64)
         if masked:
@@ -189,7 +190,7 @@ class Incoming:
         types = list(table.dtypes) if table.ndim == 2 else [table.dtype]
         wants_matrix = kind is _MATRIX or (table.ndim == 1 and _MATRIX in kind and types[0].kind in "biuf")
         if wants_matrix and all(isinstance(each, np.dtype) and each.kind in "biuf" for each in types):
-            return self._array(table.to_numpy(np.float64), kind)
+            return self._array(table.to_numpy(np.float64), kind, fresh=any(each != _FLOAT64 for each in types))
         frame = frame_of(table if table.ndim == 2 else table.to_frame(), self.hold)
         return frame.to_matrix() if wants_matrix else frame
 
@@ -208,7 +209,7 @@ class Incoming:
                 return self._table(pd.DataFrame(dict(value)), kind)
             return self._list(value.values(), [*map(str.__str__, value)] or None)
         if kind is _MATRIX or kind is _FRAME or (_MATRIX in kind and self._is_column(value, kind)):
-            return self._array(_cells(value, kind), kind)
+            return self._array(_cells(value, kind), kind, fresh=True)
         return self._list(value, None)
 
     def _is_column(self, entries: Any, kind: Kind) -> bool:
