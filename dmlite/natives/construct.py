@@ -39,6 +39,9 @@ def matrix(data: Matrix | List | Scalar, rows: int, cols: int, byrow: bool = Tru
     if rows < 0 or cols < 0 or not rows * cols:
         check_shape((rows, cols))
     if isinstance(data, str):
+        # A number taken from a frame's text column fills the matrix as any other does.
+        if len(data.split()) == 1 and "," not in data:
+            return filled(to_double(data.strip()), (rows, cols))
         return _parsed(data, (rows, cols))
     cells: Matrix = collect(as_matrix(data)) if isinstance(data, List) else data
     if cells.shape[0] * cells.shape[1] != rows * cols:

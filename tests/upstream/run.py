@@ -7,6 +7,7 @@ agrees with are drivers too. These comment lines steer a driver:
 
     # tolerance: 1e-5       how far numbers may differ (1e-9 by default)
     # only: REGEX           compare only the matching lines, where the library also prints times
+    # builtin: REASON       run dmlite's own version, because SystemDS's relies on one of its bugs
     # run: SCRIPT a=1 ...   run one of the jar's scripts here, between the text above and the text below
     # run:                  run the text above and the text below as two scripts
 """
@@ -54,6 +55,8 @@ def all_drivers():
 
 
 def on_dmlite(options, script, arguments):
+    if header(Path(script), "builtin"):
+        options = []
     return command("run", *options, script, *arguments)
 
 
