@@ -240,6 +240,17 @@ def test_a_claimed_npy_shape_is_checked_against_the_file():
         read("a.npy")
 
 
+def test_a_binary_file_shows_its_shape_only_if_every_block_is_there():
+    write(np.eye(2), "a.bin")
+    Path("a.bin.mtd").unlink()
+    assert (read("a.bin") == np.eye(2)).all()
+    data = bytearray(Path("a.bin").read_bytes())
+    data[data.rindex(bytes(7) + b"\1" + bytes(7) + b"\1") + 5] = 10
+    Path("a.bin").write_bytes(data)
+    with refused("pass rows= and cols="):
+        read("a.bin")
+
+
 def test_the_call_must_agree_with_the_mtd():
     write(np.eye(2), "a", format="csv")
     with refused('the call says sep=";", but a.mtd says ","'):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dmlite.errors import DMLError
 from dmlite.natives.registry import native
 from dmlite.runtime.lists import List
+from dmlite.runtime.parfor.driver import on_driver
 from dmlite.runtime.values import Operand, Value, describe, is_scalar, scalar_text
 
 
@@ -41,7 +42,7 @@ def read(
     from dmlite import formats
 
     stated = {name: value for name, value in locals().items() if name in formats.Options._fields}
-    return formats.read(formats.Options(file, **stated)._replace(naStrings=_texts(naStrings)))
+    return on_driver(formats.read, formats.Options(file, **stated)._replace(naStrings=_texts(naStrings)))
 
 
 @native("write", pure=False)
@@ -65,7 +66,7 @@ def write(
     from dmlite import formats
 
     stated = {name: value for name, value in locals().items() if name in formats.Options._fields}
-    formats.write(x, formats.Options(file, **stated))
+    on_driver(formats.write, x, formats.Options(file, **stated))
 
 
 def _texts(given: List | str | None) -> tuple[str, ...] | None:

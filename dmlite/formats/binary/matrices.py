@@ -112,13 +112,16 @@ def _blocks(options: Options, side: Shape) -> Iterator[_Block]:
 
 
 def _shape(options: Options, blocks: list[_Block], side: Shape) -> Shape:
-    """The stated shape, or the one that a block of less than full size shows."""
+    """The stated shape, or that of a complete grid whose last blocks are of less than full size."""
     sizes = [options.rows, options.cols]
     for block in blocks:
         for axis, first in enumerate((block.row, block.column)):
             if sizes[axis] is None and block.shape[axis] < side[axis]:
                 sizes[axis] = first + block.shape[axis]
-    return options._replace(rows=sizes[0], cols=sizes[1]).stated_shape()
+    shape = options._replace(rows=sizes[0], cols=sizes[1]).stated_shape()
+    # With blocks absent, one damaged key could make up any shape.
+    complete = len(blocks) == -(-shape[0] // side[0]) * -(-shape[1] // side[1])
+    return shape if complete else options.stated_shape()
 
 
 def read_matrix(options: Options) -> AnyMatrix:
