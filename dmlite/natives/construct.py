@@ -89,8 +89,9 @@ def _parsed(text: str, shape: Shape) -> Dense:
 
 
 def _seq_shape(first: Known, last: Known, step: Known) -> tuple[int | None, int]:
-    counts_by_one = type(first.constant) is int and type(last.constant) is int and not step.kind
-    return (abs(last.constant - first.constant) + 1 if counts_by_one else None), 1  # type: ignore[operator]
+    if type(first.constant) is int and type(last.constant) is int and not step.kind:
+        return abs(last.constant - first.constant) + 1, 1
+    return None, 1
 
 
 @native("seq", shape=_seq_shape)
