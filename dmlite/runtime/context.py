@@ -47,6 +47,8 @@ class Run:
         self.cores_taken = False
         # A few words for the progress display, such as the best loss so far.
         self.status = ""
+        # What to tell a user who stops the run with Ctrl-C.
+        self.interrupted = ""
         # Whether the host has handed in Python callables, which keeps parfor on threads.
         self.calls_python = False
         self._resources: dict[Callable[[Run], Any], Any] = {}
