@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -26,6 +28,7 @@ _running: list[Run] = []
 
 def run_as_process(command: Callable[[], int]) -> int:
     """Set the process up, run the command, and give the exit status."""
+    _tune()
     _prepare_output()
     if os.name == "posix" and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         _bound_interrupts()
@@ -33,6 +36,27 @@ def run_as_process(command: Callable[[], int]) -> int:
         return command()
     except _OutputClosed:
         return OUTPUT_CLOSED
+
+
+# ---- Speed
+
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_MAX = -1, -2, -4
+
+
+def _tune() -> None:
+    # An idle OpenBLAS thread spins for 2^n cycles, by default 28, on a core that a row pipeline could use.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    # Imports make many objects and no garbage, and a script's values form no cycles.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    if sys.platform == "linux":
+        import ctypes
+
+        # glibc would give each large temporary back to the kernel, and fault its pages in again for the next.
+        mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+        for option, size in ((_MMAP_MAX, 0), (_TRIM_THRESHOLD, 256 << 20), (_TOP_PAD, 4 << 20)):
+            if mallopt is not None:
+                mallopt(option, size)
 
 
 # ---- Standard output

@@ -48,15 +48,25 @@ def _blas_libraries(scipy_loaded: bool) -> Any:
 
 def _limit_blas() -> Callable[[], None]:
     before = [(library, library.num_threads) for library in _blas_libraries("scipy.linalg" in sys.modules)]
-    for library, _ in before:
-        library.set_num_threads(1)
-
-    def undo() -> None:
-        for library, threads in before:
-            library.set_num_threads(threads)
-
-    return undo
+    _set_blas_threads([(library, 1) for library, _ in before])
+    return lambda: _set_blas_threads(before)
 
 
+def _set_blas_threads(counts: list[tuple[Any, int]]) -> None:
+    for library, threads in counts:
+        library.set_num_threads(threads)
+        # threadpoolctl ignores every thread but the first that asks, until that one lets go.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
+
+
+def _shorten_turns() -> Callable[[], None]:
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(min(before, 1e-4))
+    return lambda: sys.setswitchinterval(before)
+
+
+# A thread that only passes messages would otherwise wait 5 ms for the GIL after every read and write.
+short_turns = Borrowed(_shorten_turns)
 deep_recursion = Borrowed(_raise_recursion_limit)
 single_threaded_blas = Borrowed(_limit_blas)

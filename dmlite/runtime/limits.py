@@ -12,7 +12,7 @@ LARGE_CELLS = 1 << 17
 # A matrix this large is read from main memory on every pass, so one pass for several products pays.
 UNCACHED_CELLS = 1 << 22
 # The cells in a block of a row pipeline: a few such blocks fit a core's own cache.
-BLOCK_CELLS = 1 << 15
+BLOCK_CELLS = 1 << 16
 # Below this many cells a matrix is dense, whatever its zeros: SciPy's overheads would outweigh the saving.
 SPARSE_CELLS = 1 << 20
 SPARSE_DENSITY = 0.2

@@ -211,7 +211,7 @@ class _Plan:
             spare += [buffer_of[each] for each in done if each in buffer_of]
         self._targets = [slots[id(target)] for target in targets]
         # A source is only read, so its block may be larger than the ones that are written and read again.
-        self.block_rows = max(1, min(limits.BLOCK_CELLS // widest_step, 3 * limits.BLOCK_CELLS // widest_source))
+        self.block_rows = max(1, min(limits.BLOCK_CELLS // widest_step, 2 * limits.BLOCK_CELLS // widest_source))
         # BLAS repacks the right factor for every block, which only enough rows repay.
         products = [
             node.operands[1]

@@ -16,6 +16,7 @@ from dmlite.errors import DMLError
 from dmlite.natives.generators import lcg, well
 from dmlite.natives.generators.distributions import Distribution, Uniform
 from dmlite.runtime import limits
+from dmlite.runtime.context import current
 from dmlite.runtime.deferred import AnyMatrix, Form, note
 from dmlite.runtime.matrices import from_cells, prefers_sparse
 from dmlite.runtime.pipeline import fits_memory
@@ -43,6 +44,7 @@ class Grid:
         self.sparsity = sparsity
         # A normal or Poisson first value makes a poor seed, as many blocks then share one pattern of zeros.
         self._choosing = distribution if seeded else Uniform(0, 1)
+        self._makes_any_rows = sparsity == 1 and distribution.can_jump
         self._across = -(-shape[1] // SIDE)
         count = -(-shape[0] // SIDE) * self._across
         if count > MAX_BLOCKS:
@@ -64,12 +66,16 @@ class Grid:
         rows, cols = self.shape
         if prefers_sparse(self.shape, self.sparsity * rows * cols):
             return self._sparse()
-        if rows * cols < limits.LARGE_CELLS or fits_memory(self.shape):
+        # A large matrix is often only the start of a formula, and then need never be stored.
+        fuses = rows * cols >= limits.UNCACHED_CELLS // 2 and cols <= SIDE and self._makes_any_rows
+        if rows * cols < limits.LARGE_CELLS or (
+            fits_memory(self.shape) and not (fuses and current().run.settings.optimize)
+        ):
             return self.rows(0, rows)
         return note(Form.SOURCE, Grid.rows, (self,), (False,), self.shape)
 
     def rows(self, start: int, stop: int) -> Dense:
-        if self.sparsity == 1 and self.distribution.can_jump:
+        if self._makes_any_rows:
             return self._full_rows(start, stop)
         if stop - start == self.shape[0]:
             return self._whole_blocks(start, stop)

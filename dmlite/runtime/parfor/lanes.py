@@ -17,7 +17,7 @@ from typing import Protocol
 from dmlite.runtime import indexing
 from dmlite.runtime.context import CURRENT, Context, Run, current
 from dmlite.runtime.failures import located
-from dmlite.runtime.host import single_threaded_blas
+from dmlite.runtime.host import short_turns, single_threaded_blas
 from dmlite.runtime.operators import BINARY
 from dmlite.runtime.ownership import after_update
 from dmlite.runtime.parfor.chunks import CHUNK_SECONDS, Cancelled, Job, Outcome, interrupt, run_chunk
@@ -78,6 +78,7 @@ class Lanes:
 
     def start(self) -> None:
         self._run.cores_taken = True
+        self._cleanup.enter_context(short_turns)
         self._cleanup.enter_context(single_threaded_blas)
         self._start_lanes(range(self._count))
 
