@@ -77,6 +77,8 @@ class Writer:
         return self.draw.choice([
             f"parfor (p in 1:{SIDE}) {{ own = {other}; own[p, 1] = s; {result}[p, ] = {result}[p, ] + colSums(own) }}",
             f"parfor (p in 1:{SIDE}) {{ {result}[p, 2] = p * s; {total} += {other} / (p + 9) }}",
+            f"parfor (p in 1:{SIDE}) {{ F = removeEmpty(target={other}, margin='rows', select=seq(1, {SIDE}) != p)\n"
+            f"  {result}[p, ] = tanh(colSums(t(F) %*% F) + F[2, ] + colMeans(rbind(F, F * 2))) }}",
             f"parfor (p in 1:2) l[p] = {other} * p + rand(rows={SIDE}, cols={SIDE})",
         ])  # fmt: skip
 

@@ -12,7 +12,7 @@ from dmlite.runtime.deferred import Deferred
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.lists import List
 from dmlite.runtime.matrices import borrowed, freeze
-from dmlite.runtime.pipeline import settle
+from dmlite.runtime.pipeline import collect_if_fits
 from dmlite.runtime.values import Dense, Opaque, Operand, Sparse, is_sparse
 
 # How the DML name of a callable that was passed as a value begins.
@@ -42,7 +42,7 @@ class Outgoing:
         if kind is List:
             return self._list(value)
         if kind is Deferred:
-            if type(value := settle(value)) is not Deferred:
+            if type(value := collect_if_fits(value)) is not Deferred:
                 return self.dense(value)
             from dmlite.api.chunked import to_dask
 

@@ -34,6 +34,7 @@ _NOT_IN_DML = {
     "true": "; DML writes it TRUE",
     "false": "; DML writes it FALSE",
     "null": "; DML has no null, but it has NaN and list()",
+    "none": "; DML has no None, but it has NaN and list()",
     "na": "; a missing number is NaN",
 }
 
@@ -228,6 +229,7 @@ class _Checker:
             return _constant(self.arguments[node.name])
         if default is None:
             cure = "list the values after -args" if node.name.isdigit() else f"add {node.name}=VALUE to the command"
+            cure += ", or give it in args= from Python"
             self.error(node, f"the script needs the argument ${node.name}; {cure}")
         return default or Known(Kind.SCALAR)
 
@@ -300,6 +302,10 @@ class _Checker:
                     [each for each in named if each[0] in unfilled],
                     [each for each in named if each[0] not in unfilled],
                 )
+            last = signature.parameters[-1] if len(positional) == len(accepted) - 1 and positional else None
+            if last and last.default is None and len(named) == 1 and named[0][0] not in signature.names:
+                # SystemDS ignores such a name, and its library has ifelse(test, a, n = b).
+                positional, named = [*positional, named[0][1]], []
         arguments = signature.match(positional, named)
         for parameter, kinds, given in zip(signature.parameters, accepted, arguments, strict=True):
             if given is not None and not self.facts.kind(given) & kinds:

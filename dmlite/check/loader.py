@@ -21,6 +21,19 @@ from dmlite.runtime.values import Kind
 from dmlite.syntax import nodes
 
 _BUILTINS_KEY = "<builtins>"
+# The one function of SystemDS's library that has a second spelling.
+_ALIASES = {"FDR": "fdr"}
+# Functions of R and Python, with what DML has instead.
+_FOREIGN = {
+    "c array": 'matrix("1 2 3", rows=3, cols=1) makes a vector, and list(...) a list',
+    "len dim shape": "nrow, ncol and length give sizes",
+    "cat paste paste0 sprintf str": '+ joins text, and print("%d of %s", n, name) formats it',
+    "library require": "builtins need no import",
+    "return": "a function ends with the values of the variables that its header names in return (...)",
+    "elif": "DML writes it else if",
+    "source": 'it needs a name: source("file.dml") as name',
+    "zeros ones": "matrix(0, rows=2, cols=3) fills a matrix",
+}
 
 
 class Variants(NamedTuple):
@@ -203,6 +216,7 @@ class Loader:
 
     def library(self, name: str) -> Callee | None:
         """The library function or native builtin of this name."""
+        name = _ALIASES.get(name, name)
         if name not in self._library:
             folders = [folder for folder, names in self._lib_names.items() if name in names]
             found = self._in_folders(folders, name) or all_natives().get(name) or self._in_folders([BUILTINS], name)
@@ -237,6 +251,7 @@ class Loader:
         for namespace, sourced in module.namespaces.items():
             if name in sourced.functions:
                 hint = f"; did you mean '{namespace}::{name}'?"
+        hint = next((f"; {cure}" for names, cure in _FOREIGN.items() if name in names.split()), hint)
         if not hint and systemds_scripts() is None:
             hint = "; if it is in SystemDS's library, add that with: pip install 'dmlite[systemds]'"
         return DMLError(f"there is no function '{name}'{hint}")

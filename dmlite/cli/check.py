@@ -7,7 +7,6 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from dmlite.check.lints import lint
 from dmlite.cli.scripts import source_of
 from dmlite.compile.program import Program, Recipe
 from dmlite.errors import DMLError, Notice, StaticError, plural
@@ -49,5 +48,5 @@ def _problems(file: str, lib: tuple[Path, ...]) -> list[DMLError | Notice]:
     except DMLError as error:
         return [error]
     errors, notices = program.problems()
-    problems: list[DMLError | Notice] = [*errors, *notices, *lint(program.loader.modules.values())]
+    problems: list[DMLError | Notice] = [*errors, *notices]
     return sorted(problems, key=lambda problem: problem.place or ())

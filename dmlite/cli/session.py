@@ -8,7 +8,6 @@ from argparse import Namespace
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
-from dmlite.check.lints import lint
 from dmlite.cli.process import interruptible
 from dmlite.compile.program import Program, Recipe
 from dmlite.errors import DMLError, Source, StaticError, suggestion
@@ -30,7 +29,7 @@ def _optimizing() -> bool:
 
 def check(program: Program) -> None:
     """Raise the program's errors, or else print its warnings."""
-    for notice in [*program.check(), *lint(program.loader.modules.values())]:
+    for notice in program.check():
         print(notice, file=sys.stderr)
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from dmlite.check.checker import check_function, check_script
 from dmlite.check.facts import Facts
+from dmlite.check.lints import lint
 from dmlite.check.loader import Loader, Variants
 from dmlite.check.modules import Definition, Module
 from dmlite.compile import python as py
@@ -93,6 +94,7 @@ class Program:
         notices = [
             Notice("this '.' means nothing, and is skipped", self.main.place(dot)) for dot in self.main.script.skipped
         ]
+        notices += lint(list(self.loader.modules.values()))
         try:
             for definition in self.reachable(None, *self.main.functions.values(), through_library=False):
                 errors += self.facts(definition).errors.values()

@@ -20,14 +20,14 @@ __all__ = ["Options", "read", "read_table", "write", "write_output"]
 def read(options: Options) -> Value:
     from dmlite.formats.loading import load
 
-    with _failing_to("read", options.path) as path:
+    with failing_to("read", options.path) as path:
         return load(normalized(options._replace(path=path)))
 
 
 def write(value: Operand, options: Options) -> None:
     from dmlite.formats.saving import save
 
-    with _failing_to("write", options.path) as path:
+    with failing_to("write", options.path) as path:
         save(value, normalized(options._replace(path=path)))
 
 
@@ -35,7 +35,7 @@ def read_table(path: str | os.PathLike[str], as_frame: bool, columns: str | None
     """A matrix or a frame from a file of either. `columns` is "NAME" for one column, or "-NAME" for the others."""
     from dmlite.formats.loading import load_table
 
-    with _failing_to("read", os.fspath(path)) as found:
+    with failing_to("read", os.fspath(path)) as found:
         return load_table(Options(found, columns=columns), "frame" if as_frame else "matrix")
 
 
@@ -43,12 +43,12 @@ def write_output(value: Operand, path: str | os.PathLike[str]) -> None:
     """Write a value in the format of the path's extension, or else as CSV, with no .mtd file."""
     from dmlite.formats.saving import save
 
-    with _failing_to("write", os.fspath(path)) as found:
+    with failing_to("write", os.fspath(path)) as found:
         save(value, Options(found), described=False)
 
 
 @contextmanager
-def _failing_to(verb: str, path: str) -> Iterator[str]:
+def failing_to(verb: str, path: str) -> Iterator[str]:
     """Gives the path in its plain form, and names it in any error."""
     if not path or "\0" in path:
         raise DMLError(f"cannot {verb} {path!r}: that is not the name of a file")

@@ -19,7 +19,7 @@ from dmlite.runtime.frames import Frame
 from dmlite.runtime.grams import note_join
 from dmlite.runtime.lists import List
 from dmlite.runtime.matrices import check_shape, dense, prefers_sparse, sparse
-from dmlite.runtime.pipeline import fits_memory, rows_of, settle
+from dmlite.runtime.pipeline import collect, fits_memory, rows_of, settle
 from dmlite.runtime.reuse import remembered
 from dmlite.runtime.values import (
     Dense,
@@ -94,11 +94,11 @@ def _bound(builtin: str, parts: Sequence[Value], axis: int, shared: bool = True)
     if type(parts[0]) is Frame:
         return Frame.bind(list(parts), axis)
     if 0 < shape[0] * shape[1] < limits.LARGE_CELLS:
-        return np.concatenate([part if type(part) is np.ndarray else dense(settle(part)) for part in parts], axis)
+        return np.concatenate([part if type(part) is np.ndarray else dense(collect(part)) for part in parts], axis)
     check_shape(shape)
     if not any(type(part) is Deferred for part in parts) and (fits_memory(shape) or _is_sparse(parts, shape)):
         shared = shared and len(parts) <= _MAX_REMEMBERED_PARTS and current().run.loop is not None
-        whole = remembered(_joined, shape, axis, *parts) if shared else _joined(shape, axis, *parts)
+        whole = remembered(_joined, shape, axis, *parts, is_fold=not axis) if shared else _joined(shape, axis, *parts)
         note_join(whole, parts, axis)
         return whole
     aligned = (axis == 1,) * len(parts)

@@ -170,8 +170,16 @@ def ifelse(test: AnyMatrix | Scalar, yes: Operand, no: Operand) -> Operand:
     return cellwise(_choose, *[float(each) if is_scalar(each) else each for each in operands])
 
 
+def _as_int32(cells: Any) -> Any:
+    """As Java casts: NaN is 0, and what is out of range stops at the ends."""
+    cells = np.asarray(cells)
+    if not (cells.min(initial=0) >= -(2**31) and cells.max(initial=0) < 2**31):
+        cells = np.clip(np.nan_to_num(cells), -(2**31), 2**31 - 1)
+    return cells.astype(np.int32)
+
+
 def _bits(ufunc: np.ufunc, left: Any, right: Any, out: Dense | None = None) -> Dense:
-    first, second = (np.clip(np.nan_to_num(each), -(2**31), 2**31 - 1).astype(np.int32) for each in (left, right))
+    first, second = _as_int32(left), _as_int32(right)
     if ufunc in (np.left_shift, np.right_shift):
         second = second & 31
     return np.add(ufunc(first, second), 0.0, out=out)

@@ -42,7 +42,7 @@ _TYPES: dict[str, Kind] = {
     "AnyMatrix": Kind.MATRIX,  # dense, sparse or deferred
     "Frame": Kind.FRAME,
     "List": Kind.LIST,
-    "Value": Kind.ANY,  # deferred only if it does not fit in memory
+    "Value": Kind.ANY,  # deferred only if it is too large to be worth storing
     "Operand": Kind.ANY,  # perhaps deferred
 }
 

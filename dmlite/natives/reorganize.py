@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from dmlite.runtime.deferred import AnyMatrix, Deferred, Form, note
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.matrices import dense, row_numbers, stored, zeros
 from dmlite.runtime.pipeline import blocks, by_row, collect, over_rows, rows_of, settle
-from dmlite.runtime.reuse import reused
+from dmlite.runtime.reuse import remembered
 from dmlite.runtime.values import Dense, Kind, Matrix, Scalar, Sparse, describe, is_sparse
 
 
@@ -70,14 +71,20 @@ def remove_empty(
         return zeros((rows, int(empty_return)) if axis else (int(empty_return), cols))
     if count == len(kept):
         return target
-    if type(target) is Deferred:
-        return settle(_streamed(target, np.flatnonzero(kept), axis))
+    if type(target) is Deferred and axis:
+        return settle(by_row(np.take, [target], count, np.flatnonzero(kept), 1))
+    run = current().run
+    # A search would hold a copy of a large matrix for each fold, where reading its rows in place costs little more.
+    is_large_fold = run.loop is not None and not axis and count * cols >= limits.UNCACHED_CELLS // 2
+    if type(target) is Deferred or (is_large_fold and type(target) is np.ndarray and run.settings.optimize):
+        selected = note(Form.SOURCE, _rows_at, (target, _Selection(kept)), (False, False), (count, cols))
+        selected.step.stays = is_large_fold
+        return settle(selected)
     if rows * cols < limits.LARGE_CELLS and type(target) is np.ndarray:
         return target.compress(kept, axis)
-    if current().run.loop is None:
+    if run.loop is None:
         return take(target, np.flatnonzero(kept), axis)
-    # Each trial of a search computes its fold's selection anew, so the selection is recognised by its content.
-    return reused(_compressed, target, np.packbits(kept).tobytes(), axis)
+    return remembered(_compressed, target, _Selection(kept), axis, is_fold=not axis)
 
 
 def _selected(select: Dense, target: AnyMatrix | Frame, axis: int) -> Dense:
@@ -110,20 +117,35 @@ def _any_in_rows(block: Dense) -> Any:
     return np.not_equal(block, 0, order="F" if block.shape[1] < 16 else "K").any(1, keepdims=True)
 
 
-def _compressed(matrix: Matrix, packed_selection: bytes, axis: int) -> Matrix:
-    kept = np.unpackbits(np.frombuffer(packed_selection, np.uint8)).view(bool)
-    return take(matrix, np.flatnonzero(kept), axis)
+class _Selection:
+    """Chosen positions. Each trial of a search chooses its fold's rows anew, so equal choices are equal."""
+
+    def __init__(self, kept: Dense) -> None:
+        self._bits = np.packbits(kept).tobytes()
+
+    def __hash__(self) -> int:
+        return hash(self._bits)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Selection and self._bits == other._bits
+
+    @cached_property
+    def positions(self) -> Dense:
+        return np.flatnonzero(np.unpackbits(np.frombuffer(self._bits, np.uint8)).view(bool))
 
 
-def _streamed(matrix: Deferred, positions: Dense, axis: int) -> AnyMatrix:
-    if axis:
-        return by_row(np.take, [matrix], len(positions), positions, 1)
-    return note(Form.SOURCE, _rows_at, (matrix, positions), (False, False), (len(positions), matrix.shape[1]))
+def _compressed(matrix: Matrix, selection: _Selection, axis: int) -> Matrix:
+    return take(matrix, selection.positions, axis)
 
 
-def _rows_at(matrix: AnyMatrix, positions: Dense, start: int, stop: int) -> Dense:
-    """Rows at ascending positions, which may lie too far apart to compute all those between."""
-    wanted = positions[start:stop]
+def _rows_at(matrix: AnyMatrix, selection: _Selection, start: int, stop: int) -> Dense:
+    wanted = selection.positions[start:stop]
+    if len(wanted) and wanted[-1] - wanted[0] == len(wanted) - 1:
+        first, end = int(wanted[0]), int(wanted[-1]) + 1
+        return matrix[first:end] if type(matrix) is np.ndarray else rows_of(matrix, first, end)
+    if type(matrix) is np.ndarray:
+        return matrix[wanted]
+    # The rows may lie too far apart to compute all those between.
     reach = max(1, limits.LARGE_CELLS // matrix.shape[1])
     pieces = [np.empty((0, matrix.shape[1]))]
     while len(wanted):

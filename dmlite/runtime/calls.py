@@ -25,6 +25,10 @@ class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
     results: tuple[Parameter, ...]
 
+    @property
+    def names(self) -> list[str]:
+        return [parameter.name for parameter in self.parameters]
+
     def match(self, positional: Sequence[T], named: Sequence[tuple[str, T]]) -> list[T | None]:
         """One argument for each parameter, with None where its default applies."""
         parameters = self.parameters
@@ -33,7 +37,7 @@ class Signature(NamedTuple):
             raise DMLError(f"{self.name} takes at most {count}{self._listing()}, but was given {len(positional)}")
         matched: list[T | None] = [*positional, *[None] * (len(parameters) - len(positional))]
         if named:
-            names = [parameter.name for parameter in parameters]
+            names = self.names
             for name, argument in named:
                 if name not in names:
                     hint = suggestion(name, names) or (f"; it has {', '.join(names)}" if names else "")
@@ -48,8 +52,7 @@ class Signature(NamedTuple):
         return matched
 
     def _listing(self) -> str:
-        names = [parameter.name for parameter in self.parameters]
-        return f" (its parameters are {', '.join(names)})" if len(names) > 1 else ""
+        return f" (its parameters are {', '.join(self.names)})" if len(self.parameters) > 1 else ""
 
 
 class Function(Protocol):

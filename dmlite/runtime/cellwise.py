@@ -11,8 +11,8 @@ from dmlite.errors import DMLError
 from dmlite.runtime import limits
 from dmlite.runtime.deferred import AnyMatrix, Deferred, Form, passing
 from dmlite.runtime.masked import values_at
-from dmlite.runtime.matrices import dense, sparse, stored, with_values
-from dmlite.runtime.pipeline import defer, settle
+from dmlite.runtime.matrices import dense, stored, with_values
+from dmlite.runtime.pipeline import collect, collect_if_fits, defer
 from dmlite.runtime.values import Shape, Sparse, is_sparse, shape_text
 
 Kernel = Callable[..., Any]
@@ -50,7 +50,7 @@ def cellwise(kernel: Kernel, *operands: AnyMatrix | float) -> AnyMatrix:
     if any(map(is_sparse, ready)) and (result := _sparse_result(kernel, ready, shape)) is not None:
         return result
     if rows == 1 or (rows * columns < limits.LARGE_CELLS and not any(type(each) is Deferred for each in ready)):
-        return kernel(*[each if isinstance(each, int | float) else dense(settle(each)) for each in ready])
+        return kernel(*[each if isinstance(each, int | float) else dense(collect(each)) for each in ready])
     aligned = tuple(not isinstance(each, int | float) and each.shape[0] == rows for each in ready)
     return defer(Form.CELLS, kernel, tuple(ready), aligned, shape)
 
@@ -68,7 +68,8 @@ def _sparse_result(kernel: Kernel, operands: list[Any], shape: Shape) -> AnyMatr
     elif len(patterns) == 2 and kernel in (np.add, np.subtract):
         return stored(patterns[0] + patterns[1] if kernel is np.add else patterns[0] - patterns[1])
     elif _keeps_zeros(kernel, operands, shape):
-        pattern = patterns[0] if len(patterns) == 1 else _union(patterns)
+        pattern, aligned = _on_one_pattern(patterns)
+        operands = [aligned.pop(0) if is_sparse(each) else each for each in operands]
     else:
         return None
     return with_values(pattern, values_at(kernel, operands, pattern))
@@ -83,11 +84,21 @@ def _keeps_zeros(kernel: Kernel, operands: list[Any], shape: Shape) -> bool:
         if type(operand) is Deferred:
             if operand.shape == shape:
                 return False
-            operand = operands[position] = settle(operand)
+            operand = operands[position] = collect_if_fits(operand)
         probes.append(np.zeros((1, 1)) if is_sparse(operand) else operand)
     return not any(type(probe) is Deferred for probe in probes) and not kernel(*probes).any()
 
 
-def _union(patterns: list[Sparse]) -> Sparse:
-    marks = [with_values(pattern, np.ones(pattern.nnz)) for pattern in patterns]
-    return sparse(sum(marks[1:], marks[0]))
+def _on_one_pattern(matrices: list[Sparse]) -> tuple[Sparse, list[Sparse]]:
+    """The cells that any of the matrices stores, and each matrix with all of those cells stored."""
+    if len(matrices) == 1:
+        return matrices[0], matrices
+    # Each matrix marks its cells with a bit of its own, and its values are in the order of its marks.
+    marks = [with_values(matrix, np.full(matrix.nnz, 1 << bit, np.int8)) for bit, matrix in enumerate(matrices)]
+    union = sum(marks[1:], marks[0])
+    aligned = []
+    for bit, matrix in enumerate(matrices):
+        values = np.zeros(union.nnz)
+        values[np.flatnonzero((union.data & (1 << bit)) != 0)] = matrix.data
+        aligned.append(type(union)((values, union.indices, union.indptr), shape=union.shape))
+    return union, aligned

@@ -33,7 +33,7 @@ class Form(Enum):
 class Step:
     """One operation. Its `aligned` operands are cut into blocks of rows; the others are passed whole."""
 
-    __slots__ = ("aligned", "form", "holder", "kernel", "operands", "shape", "value", "weight")
+    __slots__ = ("aligned", "form", "holder", "kernel", "operands", "shape", "stays", "value", "weight")
 
     def __init__(
         self, form: Form, kernel: Callable[..., Any], operands: tuple[Any, ...], aligned: tuple[bool, ...], shape: Shape
@@ -44,6 +44,8 @@ class Step:
         self.aligned = aligned
         self.shape = shape
         self.value: Dense | None = None
+        # Whether it is as cheap to read as a stored matrix, so that it is stored only for an operation that insists.
+        self.stays = False
         self.holder: Callable[[], Deferred | None] | None = None
         # The steps behind this one, counted once for each use.
         self.weight: int = 1 + sum(operand.weight for operand in operands if type(operand) is Step)
@@ -51,7 +53,7 @@ class Step:
     @property
     def wanted(self) -> bool:
         """Whether a variable will use the result again, so that a pipeline passing through should keep it."""
-        return self.holder is not None and self.holder() is not None
+        return not self.stays and self.holder is not None and self.holder() is not None
 
     def finish(self, value: Dense) -> None:
         # In this order, another thread that finds no operands finds the value.

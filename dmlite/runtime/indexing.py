@@ -18,7 +18,7 @@ from dmlite.runtime.deferred import Deferred, Form, Step, note
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.lists import List
 from dmlite.runtime.matrices import dense, row_numbers, sparse, sparse_rows, stored
-from dmlite.runtime.pipeline import collect, rows_of, settle
+from dmlite.runtime.pipeline import collect, collect_if_fits, rows_of, settle
 from dmlite.runtime.scalars import to_double, to_integer
 from dmlite.runtime.values import (
     Dense,
@@ -82,7 +82,7 @@ def index(target: Operand, rows: Subscript, columns: Subscript, changes: bool = 
     if type(target) is List and type(rows) is int and columns is None and 0 < rows <= len(target.entries):
         return target.slice(rows - 1, rows)
     down, across = region(target, rows, columns)
-    if type(target) is Deferred and type(target := settle(target)) is Deferred:
+    if type(target) is Deferred and type(target := collect_if_fits(target)) is Deferred:
         shape = (down.stop - down.start, across.stop - across.start)
         operands = (target, down.start, across.start, across.stop)
         return settle(note(Form.SOURCE, _streamed_part, operands, (False,) * 4, shape))

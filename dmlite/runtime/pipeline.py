@@ -53,7 +53,13 @@ def _holds_too_much(step: Step) -> bool:
 
 
 def settle(value: Operand) -> Operand:
-    """The value with its deferred work done, unless the result would not fit in memory."""
+    """The value with its deferred work done, unless the result would not fit in memory or is not worth storing."""
+    if type(value) is not Deferred or (value.step.stays and value.step.value is None):
+        return value
+    return collect_if_fits(value)
+
+
+def collect_if_fits(value: Operand) -> Operand:
     if type(value) is Deferred and (value.step.value is not None or fits_memory(value.shape)):
         return collect(value)
     return value

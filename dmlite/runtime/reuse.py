@@ -27,6 +27,8 @@ _KEYED_BY_CONTENT_CELLS = 1 << 12
 _SMALL_BYTES = 1 << 19
 # How much may be kept on the mere chance that it is asked for again.
 _UNPROVEN_BYTES = 1 << 24
+# Folds are nearly always asked for again, so a parfor keeps this many on trust.
+_FOLDS_ON_TRUST = 40
 _SHARE_OF_MEMORY = 0.25
 
 
@@ -48,9 +50,9 @@ class Memory:
         self._run = run
         self._entries: dict[Hashable, _Entry] = {}
         self._lock = threading.Lock()
-        self._unproven = 0
+        self._unproven = self._trusted = 0
 
-    def recall(self, key: Hashable, anchors: list[Any], compute: Callable[[], T]) -> T:
+    def recall(self, key: Hashable, anchors: list[Any], compute: Callable[[], T], is_fold: bool) -> T:
         entry = self._entry(key, anchors)
         # A second thread waits here for the first one's result.
         with entry.lock:
@@ -61,12 +63,12 @@ class Memory:
             results: Any = result if type(result) is tuple else (result,)
             parts = [part for part in results if type(part) is np.ndarray or is_sparse(part)]
             size = sum(bytes_of(part) for part in parts)
-            if size <= _SMALL_BYTES or (entry.asked > 1 and self._run.loop is not None and self._has_room(size)):
+            if size <= _SMALL_BYTES or self._keeps_large(size, entry.asked > 1, is_fold):
                 for part in parts:
                     if type(part) is np.ndarray:
                         freeze(part)
                 entry.value, entry.size = result, size
-                self._unproven += size if entry.asked == 1 else 0
+                self._unproven += size if entry.asked == 1 and size <= _SMALL_BYTES else 0
                 if self._unproven > _UNPROVEN_BYTES:
                     self._forget_unproven()
             return result
@@ -84,7 +86,10 @@ class Memory:
             entries[key] = entry
         return entry
 
-    def _has_room(self, size: int) -> bool:
+    def _keeps_large(self, size: int, repeated: bool, is_fold: bool) -> bool:
+        if self._run.loop is None or not (repeated or (is_fold and self._trusted < _FOLDS_ON_TRUST)):
+            return False
+        self._trusted += not repeated
         # Trials come round in a cycle, so evicting the oldest entry would evict the next one needed.
         return size + sum(entry.size for entry in list(self._entries.values())) <= _SHARE_OF_MEMORY * self._run.memory
 
@@ -92,10 +97,11 @@ class Memory:
         # The keys stay, so a result that is asked for again is kept then.
         self._unproven = 0
         for entry in list(self._entries.values()):
-            if entry.asked == 1:
+            if entry.asked == 1 and entry.size <= _SMALL_BYTES:
                 entry.value, entry.size = None, 0
 
     def forget_large(self) -> None:
+        self._trusted = 0
         for key, entry in list(self._entries.items()):
             if entry.size > _SMALL_BYTES:
                 self._entries.pop(key, None)
@@ -113,14 +119,14 @@ def reused(compute: Callable[..., T], *operands: Operand) -> T:
     return compute(*operands)
 
 
-def remembered(compute: Callable[..., T], *operands: Operand) -> T:
-    """As `reused`, for work that is known to be costly."""
+def remembered(compute: Callable[..., T], *operands: Operand, is_fold: bool = False) -> T:
+    """As `reused`, for work that is known to be costly. `is_fold` says that it only selects or stacks rows."""
     run = current().run
     if not run.settings.optimize:
         return compute(*operands)
     anchors: list[Any] = []
     key = (compute, *[_key(operand, anchors) for operand in operands])
-    return run.resource(Memory).recall(key, anchors, lambda: compute(*operands))
+    return run.resource(Memory).recall(key, anchors, lambda: compute(*operands), is_fold)
 
 
 def _key(operand: Any, anchors: list[Any]) -> Hashable:

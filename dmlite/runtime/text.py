@@ -63,6 +63,9 @@ def _corner(matrix: AnyMatrix, rows: int, columns: int) -> AnyMatrix:
 
 def formatted(template: str, arguments: tuple[Scalar, ...]) -> str:
     """Fill in a template as Java's formatter does."""
+    if "%" not in template:
+        # Java would drop the arguments, but print("loss", x) means to show them.
+        return " ".join([template, *map(scalar_text, arguments)])
     following = iter(range(len(arguments) + 1))
 
     def fill(found: re.Match[str]) -> str:

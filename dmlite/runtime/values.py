@@ -22,7 +22,7 @@ Dense: TypeAlias = "np.ndarray[Any, Any]"
 Sparse: TypeAlias = "csr_array"
 Matrix: TypeAlias = "Dense | Sparse"
 Shape: TypeAlias = tuple[int, int]
-# Any DML value. It is `Deferred` only if it is too large for memory.
+# Any DML value. It is `Deferred` only if it is too large to be worth storing.
 Value: TypeAlias = Any
 # Any DML value, with deferred work left undone.
 Operand: TypeAlias = Any

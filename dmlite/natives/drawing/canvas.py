@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from dmlite.errors import DMLError
-from dmlite.formats import _failing_to
+from dmlite.formats import failing_to
 from dmlite.formats.replacing import replace
 from dmlite.runtime.values import Dense
 
@@ -36,7 +36,7 @@ def picture(file: str, title: str, panels: int = 1, share_x: bool = False) -> It
     """Panels with one y scale to draw on. They replace the file when the block ends."""
     if panels > MAX_PANELS:
         raise DMLError(f"a picture has at most {MAX_PANELS} panels, but this one needs {panels}")
-    with _failing_to("write", file) as path:
+    with failing_to("write", file) as path:
         form = os.path.splitext(path)[1][1:].lower()
         if form not in ("png", "svg"):
             raise DMLError("a picture's name must end in .png or .svg")
@@ -48,7 +48,7 @@ def picture(file: str, title: str, panels: int = 1, share_x: bool = False) -> It
             figure.suptitle(_plain(title, _CAPTION_LENGTH), **_AS_WRITTEN)
         yield figure.axes
         undated = {"Date": None} if form == "svg" else {}
-        with _failing_to("write", file):
+        with failing_to("write", file):
             replace(path, lambda temporary: figure.savefig(temporary, format=form, dpi=110, metadata=undated))
 
 
