@@ -13,7 +13,8 @@ from pathlib import Path
 from timing import DMLITE, ENVIRONMENT
 
 MAKE = """X = rand(rows=4000000, cols=100, min=-1, max=1, seed=1); write(X, "X.npy")
-write(X %*% rand(rows=100, cols=1, min=-1, max=1, seed=2) + rand(rows=4000000, cols=1, pdf="normal", seed=3), "y.npy")"""
+w = rand(rows=100, cols=1, min=-1, max=1, seed=2)
+write(X %*% w + rand(rows=4000000, cols=1, pdf="normal", seed=3), "y.npy")"""
 JOBS = {
     "gridSearch of lm": """gridSearch(X=X, y=y, train="lm", predict="lmLoss", params=list("reg"),
         paramValues=list(10^seq(-2, 5)), trainArgs=list(icpt=1), cv=TRUE, verbose=FALSE)""",

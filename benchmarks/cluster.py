@@ -139,9 +139,9 @@ def main():
         cost["result"] = (time.process_time() - before) / 200_000
         connecting = seconds(address, 2, repeats=5) - seconds(client, 2, repeats=5)
         added = (seconds(address, 10_000, short) - seconds(None, 10_000, short)) / 10_000
-        on_one = seconds(address, 20, long)
+        on_one = seconds(address, 20, long, repeats=2)
         add_worker(2)
-        speed_up = on_one / seconds(address, 20, long)
+        speed_up = on_one / seconds(address, 20, long, repeats=2)
 
     print("| Cost | Measured |\n|---|---|")
     print(f"| Connecting, once a run | {1e3 * connecting:.0f} ms |")

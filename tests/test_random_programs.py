@@ -44,8 +44,10 @@ class Writer:
     def number(self):
         return self.pick(
             "s", "k", "2", "0.25", "as.scalar({name}[{at}, {at}])", "min(s, {number})", "sum({matrix}) / 50",
-            "ifelse(k > 4, s, {number})", "(k %/% 2 - s * {number})", "max({name})", "(k * 3 %% 5)", "abs({number}) ^ 0.5",
-            "trace({name} %*% {name}) / 50", "as.scalar({name}[{at}, {at}] * 2 + ({name}[{at}, 1] > 10))",
+            "ifelse(k > 4, s, {number})", "(k %/% 2 - s * {number})", "max({name})", "(k * 3 %% 5)",
+            "abs({number}) ^ 0.5",
+            "trace({name} %*% {name}) / 50",
+            "as.scalar({name}[{at}, {at}] * 2 + ({name}[{at}, 1] > 10))",
         )  # fmt: skip
 
     def matrix(self):
@@ -67,7 +69,8 @@ class Writer:
             "{name}[{at}, {at}] = {name}[{at}, {at}] + 1", "{name}[{at}, ] = {name}[{at}, ] * {number}",
             "{name}[, {at}] = t({name}[{at}, ])", "{name}[1:3, 2:4] = {name}[2:4, 1:3]", "l[1] = {matrix}",
             "l = append(l, {name})", "m = l; l[2] = {name}; l[1] = m[2]", "[{name}, {name}] = poke({name}, {at})",
-            "s = tanh({number})", "k = (k * 7 + i) %% 11", "row = {name}[{at}, ]; {name}[{at}, 2] = 9; {name}[1, ] = row",
+            "s = tanh({number})", "k = (k * 7 + i) %% 11",
+            "row = {name}[{at}, ]; {name}[{at}, 2] = 9; {name}[1, ] = row",
             "N = N * 0.5 + tanh(N - rowMaxs(N) * 0) * {number}", "if ({number} > 0.4321) {block} else {block}",
             "for (i in 1:3) {block}", "for (j in 2:3) {block}", "{parfor}",
         )  # fmt: skip

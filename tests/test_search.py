@@ -61,23 +61,23 @@ print(sum(B) + " " + sum(as.matrix(trials[, 2])))
 """
 
 
-@pytest.mark.parametrize("rows", [8000, 40000])
+@pytest.mark.parametrize("rows", [8000, 40000, 90000])
 def test_more_trials_repeat_no_work_on_a_folds_training_rows(rows, monkeypatch):
     computed, recall = [], reuse.Memory.recall
 
-    def counting(memory, key, anchors, compute):
+    def counting(memory, key, anchors, compute, is_fold):
         def counted():
             result = compute()
             computed.append(getattr(result, "shape", None))
             return result
 
-        return recall(memory, key, anchors, counted)
+        return recall(memory, key, anchors, counted, is_fold)
 
     monkeypatch.setattr(reuse.Memory, "recall", counting)
     output(RIDGE, f"rows={rows}", "budget=8", "k=3", "--workers", 1)
-    # At most twice a fold, since a large one is kept from its second use, and once for the winner.
-    assert 4 <= computed.count((40, 40)) <= 7
-    assert computed.count((40, 1)) <= 7
+    # Once for each fold, and once for the winner.
+    assert computed.count((40, 40)) == 4
+    assert computed.count((40, 1)) == 4
 
 
 def test_data_larger_than_memory_give_the_same_result():

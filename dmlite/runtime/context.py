@@ -6,14 +6,14 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from dmlite.runtime import limits
-from dmlite.runtime.host import deep_recursion
+from dmlite.runtime.host import deep_recursion, single_threaded_blas
 
 T = TypeVar("T")
 # Something for the driver to do on a worker's behalf: a module-level function, so that it pickles, and its arguments.
@@ -122,7 +122,11 @@ def running(settings: Settings) -> Iterator[Run]:
     run = Run(settings)
     token = CURRENT.set(Context(run, os.urandom(16) if settings.seed is None else settings.seed))
     try:
-        with deep_recursion, np.errstate(all="ignore"):
+        with (
+            deep_recursion,
+            np.errstate(all="ignore"),
+            single_threaded_blas if settings.workers == 1 else nullcontext(),
+        ):
             yield run
     finally:
         try:
