@@ -1,6 +1,5 @@
 """parfor on real `dask scheduler` and `dask worker` processes, all on loopback."""
 
-import contextlib
 import json
 import os
 import shutil
@@ -17,6 +16,7 @@ import numpy as np
 import psutil
 import pytest
 from harness import assert_same_output, output, run
+from processes import DMLITE, Cluster, alive, eventually
 
 import dmlite
 from dmlite.runtime.parfor.cluster import connection
@@ -24,72 +24,10 @@ from dmlite.runtime.parfor.cluster import connection
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.xdist_group("cluster")
 
-DMLITE = [sys.executable, "-m", "dmlite"]
-LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result
-
 
 def listeners(process):
     family = [process, *process.children(recursive=True)]
     return [each.laddr.ip for member in family for each in member.net_connections() if each.status == "LISTEN"]
-
-
-def alive(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-class Cluster:
-    """Its processes work in a folder of their own."""
-
-    def __init__(self, folder, *options, **environment):
-        self.folder, self.environment, self.processes = folder, os.environ | environment, []
-        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json", *options)
-
-    def _start(self, *words):
-        with open(self.folder / "log.txt", "a") as log:
-            command = [sys.executable, "-m", "dask", *words, *LOOPBACK]
-            self.processes.append(psutil.Popen(command, cwd=self.folder, env=self.environment, stdout=log, stderr=log))
-        return self.processes[-1]
-
-    @property
-    def address(self):
-        def written():
-            with contextlib.suppress(OSError, ValueError):
-                return json.loads((self.folder / "scheduler.json").read_text())["address"]
-
-        return eventually(written)
-
-    def add_worker(self, threads=1, nanny="--no-nanny"):
-        return self._start("worker", self.address, "--nthreads", str(threads), nanny, "--local-directory", ".")
-
-    def fill(self, client):
-        """Three workers, of which one has two threads."""
-        eventually(lambda: len(client.nthreads()) == sum(map(alive, self.processes[1:])))
-        missing = [2, 1, 1]
-        for threads in client.nthreads().values():
-            missing.remove(threads)
-        for threads in missing:
-            self.add_worker(threads)
-        client.wait_for_workers(3, timeout=60)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        for process in self.processes:
-            for member in [process, *process.children(recursive=True)] if process.poll() is None else ():
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    member.kill()
-            process.wait()
 
 
 @pytest.fixture(scope="module")
@@ -191,6 +129,13 @@ def test_files_are_the_drivers(on_cluster):
     output('parfor (i in 1:3) write(i * read("in.csv"), "out" + i + ".csv")', *on_cluster)
     assert np.loadtxt("out3.csv", delimiter=",").tolist() == [[3, 6], [9, 12]]
     assert "no such file" in run('parfor (i in 1:3) print(sum(read("in" + i + ".csv")))', *on_cluster).err
+
+
+def test_pictures_and_transform_metadata_are_the_drivers(on_cluster):
+    Path("column.names").write_text("a,b")
+    script = 'parfor (i in 1:2) { plotBox(seq(1, 3), i + ".svg"); print(ncol(transformmeta("{}", "."))) }'
+    assert output(script, *on_cluster) == "2\n2\n"
+    assert "<svg" in Path("2.svg").read_text("utf-8")
 
 
 def test_a_large_value_leaves_the_driver_once_until_it_changes(client, monkeypatch):

@@ -19,7 +19,7 @@ def scripts():
             yield pytest.param(source, id=f"{file.relative_to(FOLDER).with_suffix('')}: {title}")
 
 
-@pytest.mark.parametrize("source", scripts())
+@pytest.mark.parametrize("source", list(scripts()))
 def test_script(source):
     printed = re.findall(r"#> ?(.*)$", source, re.MULTILINE)
     failure = re.search(r"#! (.*)$", source, re.MULTILINE)

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+from direct import run_fixture
 
 from dmlite.errors import DMLError
 from dmlite.natives.encoding import meta_folder, tokens, transform
@@ -21,15 +22,10 @@ from dmlite.natives.lambdas import methods
 from dmlite.natives.lambdas.mapping import map_frame
 from dmlite.runtime.arrow import ArrowText
 from dmlite.runtime.columns import Column
-from dmlite.runtime.context import Settings, running
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.matrices import dense
 
-
-@pytest.fixture(autouse=True)
-def in_a_run():
-    with running(Settings()):
-        yield
+in_a_run = run_fixture()
 
 
 def content(frame):

@@ -1,6 +1,7 @@
 """The search journal: resuming, refusing, and surviving crashes."""
 
 import json
+import os
 import random
 import shutil
 import signal
@@ -174,11 +175,13 @@ def test_a_later_version_is_refused():
 
 
 def test_damage_gives_an_error_or_numbers():
+    """DMLITE_FUZZ_SECONDS makes it go on for that long."""
     whole, chance = (FROZEN / "version1.journal").read_bytes(), random.Random(1)
     subject = json.loads(whole.splitlines()[0])["subject"]
     pieces = [b"", b"\n", b"\0", b"\xff", b"[" * 5000, b"null", b"{}", b'"', b"9" * 5000, b"true", b"[]"]
-    opened = 0
-    for _ in range(500):
+    until, tried, opened = time.monotonic() + float(os.environ.get("DMLITE_FUZZ_SECONDS", 0)), 0, 0
+    while tried < 500 or time.monotonic() < until:
+        tried += 1
         at = chance.randrange(len(whole))
         JOURNAL.write_bytes(whole[:at] + chance.choice(pieces) + whole[at + chance.randrange(12) :])
         try:
@@ -187,7 +190,7 @@ def test_damage_gives_an_error_or_numbers():
             continue
         opened += 1
         assert all(type(number) is float for scores in trials.values() for number in scores)
-    assert 0 < opened < 500
+    assert 0 < opened < tried
 
 
 def test_the_version_1_journal_opens_whole():

@@ -193,3 +193,11 @@ def test_what_is_needed_of_matplotlib(absent, status, message):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == status, done.stderr
     assert message in done.stderr
+
+
+def test_letters_that_the_font_lacks_get_one_plain_warning(recwarn):
+    status, _, err = run('plotBox(seq(1, 3), "a.png", title="損失 é", xlab="損")')
+    assert status == 0
+    assert err.startswith("warning: a.png shows boxes for '失損', which its font lacks")
+    assert err.count("\n") == 1
+    assert not [each for each in recwarn if "Glyph" in str(each.message)]

@@ -103,19 +103,11 @@ class PythonFunction:
         return fingerprint(self._host.callables[self._name])
 
     def _call(self, *arguments: Operand) -> Any:
-        host, title = self._host, self.signature.name
-        function = host.callables.get(self._name)
+        title = self.signature.name
+        function = self._host.callables.get(self._name)
         if function is None:
             raise DMLError(f"there is no function '{self._name}'; pass the callable itself")
-        positional, named = self._python_arguments(arguments)
-        try:
-            with np.errstate(**host.errors):
-                result = function(*positional, **named)
-        except Exception as error:
-            detail = error.cause if isinstance(error, DMLError) else str(error)
-            cause = f"{title} raised {type(error).__name__}: {detail}".removesuffix(": ")
-            current().run.resource(Raised).add(cause, error)
-            raise DMLError(cause) from error
+        result = self._attempt(function, *self._python_arguments(arguments))
         convert, count = Returned().convert, len(self.signature.results)
         if count < 2:
             return convert(result, Kind.ANY, f"the result of {title}") if count else None
@@ -123,6 +115,19 @@ class PythonFunction:
             found = plural(len(result), "result") if isinstance(result, tuple) else f"a {type(result).__name__}"
             raise DMLError(f"{title} is annotated to return a tuple of {count} results, but it returned {found}")
         return tuple(convert(each, Kind.ANY, f"a result of {title}") for each in result)
+
+    def _attempt(self, function: Callable[..., Any], positional: list[Any], named: dict[str, Any]) -> Any:
+        try:
+            with np.errstate(**self._host.errors):
+                return function(*positional, **named)
+        except Exception as error:
+            detail = error.cause if isinstance(error, DMLError) else str(error)
+            cause = f"{self.signature.name} raised {type(error).__name__}: {detail}".removesuffix(": ")
+            current().run.resource(Raised).add(cause, error)
+            if current().urgent is None:
+                raise DMLError(cause) from error
+        # On a worker the exception travels apart. Dask would pickle it with this error, and a failure would lose both.
+        raise DMLError(cause)
 
     def _python_arguments(self, arguments: Sequence[Operand]) -> tuple[list[Any], dict[str, Any]]:
         show, signature = Shown({}, self._host.callables).convert, self.signature

@@ -18,6 +18,7 @@ import numpy as np
 from dmlite.api.incoming import Incoming
 from dmlite.api.outgoing import Outgoing
 from dmlite.errors import DMLError
+from dmlite.formats.streaming import rows_between
 from dmlite.runtime import limits
 from dmlite.runtime.context import Settings, current, running
 from dmlite.runtime.deferred import Deferred, Form, Step, note
@@ -72,12 +73,7 @@ class _DaskRows:
         return _DaskRows, (self._array, self._most_rows)
 
     def __call__(self, start: int, stop: int) -> Dense:
-        found = []
-        while start < stop:
-            first, band = self._band_with(start)
-            found.append(band[start - first : stop - first])
-            start += len(found[-1])
-        return found[0] if len(found) == 1 else np.concatenate([np.empty((0, self._array.shape[1])), *found])
+        return rows_between(start, stop, self._array.shape[1], self._band_with)
 
     def _band_with(self, row: int) -> tuple[int, Dense]:
         held = self._held.__dict__

@@ -87,6 +87,7 @@ class HostedProgram(Program):
         if not guests.host.callables:
             incoming.make_columns()
             return
+        incoming.spell_nones()
         current().run.calls_python = True
         guests.host.errors = {**guests.caller.run(np.geterr), "call": guests.caller.run(np.geterrcall)}
         guests.describe(lambda: self._keywords | dict.fromkeys(_identifiers(incoming.words())))

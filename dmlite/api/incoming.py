@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from dmlite.api.outgoing import NONE
 from dmlite.errors import DMLError
 from dmlite.runtime.casts import as_matrix
 from dmlite.runtime.frames import Frame
@@ -238,6 +239,12 @@ class Incoming:
         numbers = {id(each) for each in plain if all(map(_fits_double, each.entries))}
         for outer, _ in self.lists if numbers else ():
             outer.entries[:] = [as_matrix(each) if id(each) in numbers else each for each in outer.entries]
+
+    def spell_nones(self) -> None:
+        """Make a string of each None in a list without names, so that a search can have it as a choice."""
+        for each, _ in self.lists:
+            if each.names is None:
+                each.entries[:] = [NONE if type(x) is Opaque and x.content is None else x for x in each.entries]
 
     def words(self) -> Iterator[object]:
         """The names and entries of the lists."""

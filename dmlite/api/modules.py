@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from dmlite.api import options
-from dmlite.api.entries import Entry, Programs
+from dmlite.api.entries import Entry
 from dmlite.api.hosting import failure, report
 from dmlite.api.options import Arguments, Folders, PathName
+from dmlite.api.programs import Programs
 from dmlite.api.signatures import python_name
 from dmlite.check.loader import systemds_scripts
 from dmlite.compile.program import Recipe
 from dmlite.errors import DMLError, Source, StaticError, suggestion
 from dmlite.runtime.context import Settings
+from dmlite.runtime.preferences import default_settings
 
 
 class NoSuchFunction(DMLError, AttributeError):
@@ -97,7 +99,7 @@ def load(
     `script` is DML source if it is a str, and a file if it is a Path. As with DML's `source`, statements outside
     the functions do not run. A function named `m_f` is also `f`. The keywords are those of `dmlite.run`.
     """
-    settings = options.changed(options.default_settings(), workers, client, seed, memory)
+    settings = options.changed(default_settings(), workers, client, seed, memory)
     source, folders = options.source_of(script), options.folders_of(lib)
     recipe = Recipe(source, options.arguments_of(args), folders, optimize=settings.optimize)
     try:
@@ -118,7 +120,7 @@ def _checked(recipe: Recipe, functions: Mapping[str, Any]) -> Programs:
 
 
 def _library() -> Module:
-    settings = options.default_settings()
+    settings = default_settings()
     # A relative working folder follows the process's.
     recipe = Recipe(Source("<dmlite.lib>", ""), optimize=settings.optimize)
     return Module(Programs(recipe, {}, Path(), is_library=True), settings)

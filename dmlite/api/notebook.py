@@ -11,13 +11,14 @@ from IPython.core.error import UsageError
 from IPython.core.magic_arguments import MagicArgumentParser
 
 from dmlite.api import options
-from dmlite.api.entries import Programs
 from dmlite.api.modules import Module
+from dmlite.api.programs import Programs
 from dmlite.api.scripts import run
 from dmlite.compile.program import Program, Recipe
 from dmlite.errors import DMLError, Source
 from dmlite.optimize.liveness import Liveness
 from dmlite.runtime.host import deep_recursion
+from dmlite.runtime.preferences import default_settings
 from dmlite.runtime.scalars import from_text
 from dmlite.syntax import nodes
 
@@ -83,7 +84,7 @@ def _run_cell(notebook: dict[str, Any], given: Any, text: str) -> None:
     notebook.update((name, value) for name, value in results.items() if name in assigned)
     if program.main.functions:
         programs = Programs(recipe, functions, Path.cwd(), is_library=False)
-        module = Module(programs, options.changed(options.default_settings(), **how))
+        module = Module(programs, options.changed(default_settings(), **how))
         notebook.update((name, getattr(module, name)) for name in program.main.functions if name not in results)
 
 

@@ -12,6 +12,7 @@ from dmlite.api.incoming import Incoming
 from dmlite.check.loader import read_script
 from dmlite.errors import DMLError, Source
 from dmlite.runtime.context import Settings
+from dmlite.runtime.preferences import size_in_bytes
 from dmlite.runtime.values import Kind, Scalar
 
 PathName: TypeAlias = str | os.PathLike[str]
@@ -29,10 +30,6 @@ def source_of(script: PathName) -> Source:
     return Source("<dml>", script)
 
 
-def default_settings() -> Settings:
-    return Settings(optimize=not os.environ.get("DMLITE_NO_OPTIMIZE"), backend=os.environ.get("DMLITE_PARFOR"))
-
-
 def changed(settings: Settings, workers: Any, client: Any, seed: Any, memory: Any) -> Settings:
     """The settings with each option that is not None."""
     if workers is not None:
@@ -47,19 +44,11 @@ def changed(settings: Settings, workers: Any, client: Any, seed: Any, memory: An
         if not isinstance(seed, Integral):
             raise DMLError(f"seed must be a whole number, but it is {seed!r}")
         settings = settings._replace(seed=int(seed))
-    return settings if memory is None else settings._replace(memory=_bytes(memory))
-
-
-def _bytes(memory: Any) -> int:
-    from dask.utils import parse_bytes
-
-    try:
-        size = parse_bytes(memory) if isinstance(memory, str) else int(memory)
-    except (ValueError, TypeError, OverflowError):
-        size = 0
-    if size < 1:
-        raise DMLError(f"memory must be a number of bytes or a size such as '2GB', but it is {memory!r}")
-    return size
+    if memory is not None:
+        if (size := size_in_bytes(memory)) is None:
+            raise DMLError(f"memory must be a number of bytes or a size such as '2GB', but it is {memory!r}")
+        settings = settings._replace(memory=size)
+    return settings
 
 
 def folders_of(lib: Folders) -> tuple[Path, ...]:

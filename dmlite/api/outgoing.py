@@ -17,6 +17,8 @@ from dmlite.runtime.values import Dense, Opaque, Operand, Sparse, is_sparse
 
 # How the DML name of a callable that was passed as a value begins.
 PASSED = "python:"
+# What stands for None among the choices of a search, which must be scalars.
+NONE = PASSED + "None"
 
 
 class Outgoing:
@@ -38,7 +40,7 @@ class Outgoing:
         if kind is ndarray:
             return self.dense(value)
         if kind is str:
-            return self._callables.get(value, value) if value.startswith(PASSED) else value
+            return self._named(value) if value.startswith(PASSED) else value
         if kind is List:
             return self._list(value)
         if kind is Deferred:
@@ -52,6 +54,9 @@ class Outgoing:
 
             return table_of(value)
         return value.content if kind is Opaque else self._sparse(value) if is_sparse(value) else value
+
+    def _named(self, name: str) -> Any:
+        return None if name == NONE else self._callables.get(name, name)
 
     def _list(self, value: List) -> Any:
         entries = [self.convert(entry) for entry in value.entries]

@@ -15,6 +15,7 @@ from dmlite.api.outgoing import Outgoing
 from dmlite.compile.program import Recipe
 from dmlite.errors import DMLError, StaticError, suggestion
 from dmlite.runtime.context import running
+from dmlite.runtime.preferences import default_settings
 from dmlite.runtime.values import Kind, kind_of
 
 
@@ -44,7 +45,7 @@ def run(
     seed       makes every unseeded random call repeatable
     memory     the budget for data and caches, in bytes or as a size such as "2GB"
     """
-    settings = options.changed(options.default_settings(), workers, client, seed, memory)
+    settings = options.changed(default_settings(), workers, client, seed, memory)
     recipe = Recipe(options.source_of(script), options.arguments_of(args), options.folders_of(lib))
     kept = _names(outputs)
     guests = Guests(options.mapping_of(functions, "functions"))

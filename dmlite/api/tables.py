@@ -14,7 +14,7 @@ import pyarrow as pa
 from dmlite.errors import DMLError
 from dmlite.runtime.arrow import ArrowText, from_arrow
 from dmlite.runtime.columns import Cell, Column
-from dmlite.runtime.frames import Frame
+from dmlite.runtime.frames import Frame, in_column
 from dmlite.runtime.values import Dense
 
 _SAME_STORAGE = {"bool": "BOOLEAN", "int32": "INT32", "int64": "INT64", "float32": "FP32", "float64": "FP64"}
@@ -22,12 +22,7 @@ _SAME_STORAGE = {"bool": "BOOLEAN", "int32": "INT32", "int64": "INT64", "float32
 
 def frame_of(table: pd.DataFrame, hold: Callable[[Dense], Dense]) -> Frame:
     """The table without its index. `hold` makes one of its arrays safe to keep."""
-    columns = []
-    for name, series in table.items():
-        try:
-            columns.append(_column(series, hold))
-        except DMLError as error:
-            raise DMLError(f"in column '{name}', {error.cause}") from None
+    columns = [in_column(str(name), _column, series, hold) for name, series in table.items()]
     if list(table.columns) == list(range(len(columns))):
         return Frame.numbered(columns, len(table))
     return Frame(columns, [str(name) for name in table.columns], len(table))

@@ -12,9 +12,10 @@ from dmlite.check.help import description, signature_text
 from dmlite.check.lints import script_arguments
 from dmlite.check.loader import Variants
 from dmlite.check.modules import Definition
+from dmlite.cli.outputs import check_outputs, write_outputs
 from dmlite.cli.parameters import argument_value, placeholder
 from dmlite.cli.results import result_text
-from dmlite.cli.session import check, check_outputs, recipe, session, write_outputs
+from dmlite.cli.starting import check, command_run, recipe
 from dmlite.compile.program import Program
 from dmlite.errors import DMLError, Source, StaticError, suggestion
 from dmlite.natives.registry import Native
@@ -91,7 +92,7 @@ def _call(program: Program, callee: Definition | Native, options: Namespace, com
     names = _result_names(signature)
     check_outputs(options, names, f"{signature.name} has no result")
 
-    with session(options):
+    with command_run(options):
         values = {name: argument_value(parameters[name], text, program.recipe) for name, text in texts.items()}
         if isinstance(callee, Native):
             results = _call_native(program, callee, values, options.explain)

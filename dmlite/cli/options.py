@@ -1,4 +1,4 @@
-"""From the words of a command line to options. Nothing here imports the runtime, so that --help is quick."""
+"""From the words of a command line to options. The runtime is not imported up front, so that --help is quick."""
 
 from __future__ import annotations
 
@@ -49,7 +49,6 @@ _COMMANDS = {
     "check": ("PATH ... [options]", "Report every error and warning in these files and folders, without running."),
     "doc": ("[NAME] [options]", "Show the help of a builtin or of a file's functions, or list all builtins."),
 }
-_UNITS = "kmgt"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -191,9 +190,8 @@ def _count(text: str) -> int:
 
 
 def _size(text: str) -> int:
-    """Bytes. GB counts in thousands, and GiB in 1024s."""
-    found = re.fullmatch(rf"([0-9]{{1,20}}(?:\.[0-9]*)?(?:e\+?[0-9]{{1,2}})?) *(?:([{_UNITS}])(i?))?b?", text.lower())
-    scale = (1024 if found[3] else 1000) ** (_UNITS.index(found[2]) + 1) if found and found[2] else 1
-    if not found or (size := round(float(found[1]) * scale)) < 1:
+    from dmlite.runtime.preferences import size_in_bytes
+
+    if (size := size_in_bytes(text)) is None:
         raise argparse.ArgumentTypeError(f"'{text}' is not a size, such as 2GB, 512MiB or a number of bytes")
     return size

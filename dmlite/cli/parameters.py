@@ -7,9 +7,9 @@ import re
 import shlex
 
 from dmlite import formats
-from dmlite.cli.scripts import near_file
 from dmlite.compile.program import Program, Recipe
 from dmlite.errors import DMLError, Source, StaticError
+from dmlite.formats.storage import near_file
 from dmlite.runtime.calls import Parameter
 from dmlite.runtime.pipeline import settle
 from dmlite.runtime.scalars import DOUBLE_TEXT, from_text
@@ -47,7 +47,8 @@ def _value(parameter: Parameter, text: str, recipe: Recipe) -> Value:
     if kind & _TABLE and os.path.exists(path):
         return _table(path, columns, kind)
     if "(" not in text and kind.only(_TABLE):
-        hint = f"; as.matrix({text}) would be a 1x1 matrix" if DOUBLE_TEXT.fullmatch(text) else near_file(path)
+        is_number = DOUBLE_TEXT.fullmatch(text)
+        hint = f"; as.matrix({text}) would be a 1x1 matrix" if is_number else near_file(path, ".csv")
         if text.removeprefix("-").isidentifier() and "did you mean" not in hint:
             hint += f"; a column of a table is written FILE:{text}"
         raise DMLError(f"there is no file {path}{hint}")

@@ -6,8 +6,9 @@ import sys
 from argparse import Namespace
 
 from dmlite.check.lints import script_arguments
+from dmlite.cli.outputs import check_outputs, write_outputs
 from dmlite.cli.scripts import source_of
-from dmlite.cli.session import check, check_outputs, recipe, session, write_outputs
+from dmlite.cli.starting import check, command_run, recipe
 from dmlite.compile.program import Program
 from dmlite.errors import Source, suggestion
 
@@ -25,7 +26,7 @@ def execute(options: Namespace) -> int:
     check_outputs(options, sorted(program.facts(None).variables), "the script has no variable")
     if options.explain:
         print(program.explain(), file=sys.stderr)
-    with session(options):
+    with command_run(options):
         write_outputs(options, program.run())
     return 0
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from dmlite.errors import DMLError, plural
 from dmlite.formats.delimited import BLANKS, Chunk, chunks
 from dmlite.formats.pieces import non_zeros
-from dmlite.formats.tables import matrix_of
+from dmlite.formats.tables import first_fault, matrix_of
 from dmlite.runtime.deferred import AnyMatrix
 from dmlite.runtime.values import Dense, Shape, shape_text
 
@@ -28,16 +28,14 @@ def number_lines(file: IO[bytes], offset: int, line: int, form: str) -> Iterator
 
 
 def _first_bad_line(chunk: Chunk, form: str) -> DMLError:
-    lines = chunk.data.splitlines(keepends=True)
-    low, high = 0, len(lines)
-    while high - low > 1:
-        middle = (low + high) // 2
-        fine = chunk._replace(data=b"".join(lines[low:middle])).table(len(form.split()), pa.float64()) is not None
-        low, high = (middle, high) if fine else (low, middle)
-    shown = lines[low].strip()[:60].decode(errors="replace")
-    return DMLError(
-        f'line {chunk.line + low} should be "{form}" in {plural(len(form.split()), "number")}, not {shown!r}'
-    )
+    lines, width = chunk.data.splitlines(keepends=True), len(form.split())
+
+    def parses(rows: slice) -> bool:
+        return chunk._replace(data=b"".join(lines[rows])).table(width, pa.float64()) is not None
+
+    at = first_fault(len(lines), parses)
+    shown = lines[at].strip()[:60].decode(errors="replace")
+    return DMLError(f'line {chunk.line + at} should be "{form}" in {plural(width, "number")}, not {shown!r}')
 
 
 def cell_lines(file: IO[bytes], offset: int, line: int, form: str, shape: Shape) -> Iterator[Dense]:

@@ -11,7 +11,7 @@ from dmlite.errors import DMLError, plural
 from dmlite.formats.metadata import described
 from dmlite.formats.options import SEEKING_FORMATS, Options
 from dmlite.formats.replacing import finish_interrupted
-from dmlite.formats.storage import check_exists, extension, is_compressed, opened, parts, read_text
+from dmlite.formats.storage import BOM, check_exists, extension, is_compressed, opened, parts, read_text
 from dmlite.runtime.casts import SCALAR_CASTS
 from dmlite.runtime.columns import parse
 from dmlite.runtime.frames import Frame
@@ -104,7 +104,7 @@ def _read(options: Options, form: str) -> Value:
 def _format(options: Options) -> str:
     """The stated format, or else the one that the first bytes or the name show."""
     with opened(parts(options.path)[0]) as file:
-        start = file.read(32).removeprefix(b"\xef\xbb\xbf")
+        start = file.read(32).removeprefix(BOM)
     shown = next((form for signature, form in _SIGNATURES.items() if start.startswith(signature)), None)
     if shown and options.format not in (None, shown) and (shown, options.format) != ("mm", "text"):
         raise DMLError(f'it is in format="{shown}", not "{options.format}"')

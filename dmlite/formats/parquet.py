@@ -13,15 +13,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dmlite.errors import DMLError
-from dmlite.formats import printing
 from dmlite.formats.options import Options
 from dmlite.formats.pieces import bands
 from dmlite.formats.storage import check_claim, in_part, parts
 from dmlite.formats.streaming import matrix_from, stamp
 from dmlite.formats.tables import first_refused, matrix_of, table_of, typed
-from dmlite.runtime.arrow import from_arrow
+from dmlite.runtime.arrow import array_of, from_arrow
 from dmlite.runtime.deferred import AnyMatrix
-from dmlite.runtime.frames import Frame
+from dmlite.runtime.frames import Frame, default_names
 from dmlite.runtime.values import Dense, Shape, shape_text
 
 _BATCH_CELLS = 1 << 20
@@ -99,7 +98,7 @@ def _doubles(array: pa.Array, name: str, row: int) -> pa.Array:
     except DMLError:
         raise DMLError(f"column '{name}' holds values of type {array.type}, not numbers") from None
     try:
-        return printing.array(column.numbers())
+        return array_of(column.numbers())
     except DMLError:
         at = first_refused(column, "FP64")
         raise DMLError(
@@ -134,10 +133,10 @@ def _check_has_columns(shape: Shape) -> None:
 
 def write_matrix(matrix: AnyMatrix, file: IO[bytes], options: Options) -> dict[str, Any]:
     _check_has_columns(matrix.shape)
-    schema = pa.schema([(f"C{number + 1}", pa.float64()) for number in range(matrix.shape[1])])
+    schema = pa.schema([(name, pa.float64()) for name in default_names(matrix.shape[1])])
     with pq.ParquetWriter(file, schema, use_dictionary=False) as writer:
         for band in bands(matrix, max(256, _GROUP_CELLS // matrix.shape[1])):
-            columns = [printing.array(column) for column in np.ascontiguousarray(band.T)]
+            columns = [array_of(column) for column in np.ascontiguousarray(band.T)]
             writer.write_table(pa.Table.from_arrays(columns, schema=schema))
     return {}
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmlite.runtime.arrow import to_arrow
+from dmlite.runtime.arrow import array_of, to_arrow
 from dmlite.runtime.columns import FLOAT_TYPES, Column
 from dmlite.runtime.values import Dense
 
@@ -34,28 +34,22 @@ def word(text: str) -> pa.Scalar:
     return words(text)[0]
 
 
-def array(values: Dense) -> pa.Array:
-    values = np.ascontiguousarray(values)
-    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)])
-
-
 def integers(values: Dense) -> pa.Array:
-    return array(values).cast(pa.string())
+    return array_of(values).cast(pa.string())
 
 
 def doubles(values: Dense, zero: str = "0.0") -> pa.Array:
     """The shortest digits that read back exactly."""
-    texts = array(values).cast(pa.string())
+    texts = array_of(values).cast(pa.string())
     sizes = np.abs(values)
     plain = ((sizes >= 1e-3) & (sizes < 1e7)) | (sizes == 0)
     zeros = (sizes == 0) & ~np.signbit(values)
     if (whole := plain & (np.floor(values) == values) & ~zeros).any():
-        texts = joined([texts, words("", ".0").take(array(whole.view(np.int8)))], "")
+        texts = joined([texts, words("", ".0").take(array_of(whole.view(np.int8)))], "")
     if zero != "0" and zeros.any():
-        texts = pc.if_else(array(zeros), word(zero), texts)
+        texts = pc.if_else(array_of(zeros), word(zero), texts)
     if not plain.all():
-        others = texts.filter(mask := array(~plain))
+        others = texts.filter(mask := array_of(~plain))
         for pattern, spelling in _RESPELLINGS:
             others = pc.replace_substring_regex(others, pattern, spelling)
         texts = pc.replace_with_mask(texts, mask, others)
@@ -87,7 +81,7 @@ def joined(columns: Sequence[Any], sep: str) -> pa.Array:
 
 def grouped(texts: pa.Array, bounds: Dense, sep: str) -> pa.Array:
     """One text from each run of `texts` between two bounds."""
-    return pc.binary_join(pa.ListArray.from_arrays(array(bounds.astype(np.int32)), texts), word(sep))
+    return pc.binary_join(pa.ListArray.from_arrays(array_of(bounds.astype(np.int32)), texts), word(sep))
 
 
 def lines(texts: pa.Array) -> bytes:

@@ -32,9 +32,18 @@ def check_exists(path: str) -> None:
         raise DMLError("it is a pipe or a device; save the data in a file first")
     if re.match(r"\w\w+://", path):
         raise DMLError("only local files can be read")
+    raise DMLError("there is no such file" + near_file(path, ".csv"))
+
+
+def near_file(path: str, usual_extension: str) -> str:
+    """A clause that offers a file of a similar name, or else says where the path was sought."""
     folder, name = os.path.split(path)
-    beside = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
-    raise DMLError("there is no such file" + suggestion(name, [each for each in beside[:2000] if each[-4:] != ".mtd"]))
+    if not os.path.isdir(folder or "."):
+        return f", nor a folder {folder}"
+    names = [each for each in os.listdir(folder or ".") if not each.endswith(".mtd")]
+    extended = name + usual_extension
+    near = f"; did you mean '{extended}'?" if extended in names else suggestion(name, names)
+    return near.replace("'", "'" + os.path.join(folder, ""), 1) or ("" if os.path.isabs(path) else f" in {os.getcwd()}")
 
 
 def parts(path: str) -> list[str]:

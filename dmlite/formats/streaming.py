@@ -51,12 +51,7 @@ class RowSource:
         return type(other) is RowSource and other._identity == self._identity
 
     def __call__(self, start: int, stop: int) -> Dense:
-        found = []
-        while start < stop:
-            first, piece = self._piece_with(start)
-            found.append(piece[start - first : stop - first])
-            start += len(found[-1])
-        return found[0] if len(found) == 1 else np.concatenate([np.empty((0, self._arguments[4])), *found])
+        return rows_between(start, stop, self._arguments[4], self._piece_with)
 
     def _piece_with(self, row: int) -> tuple[int, Dense]:
         options, taken, decode, starts, width = self._arguments
@@ -79,6 +74,16 @@ class RowSource:
             piece.setflags(write=False)
         self._place.place = section, pieces, first, piece
         return first, piece
+
+
+def rows_between(start: int, stop: int, width: int, piece_with: Callable[[int], tuple[int, Dense]]) -> Dense:
+    """A range of rows. `piece_with(row)` gives a piece that holds the row, after the number of its first."""
+    found = []
+    while start < stop:
+        first, piece = piece_with(start)
+        found.append(piece[start - first : stop - first])
+        start += len(found[-1])
+    return found[0] if len(found) == 1 else np.concatenate([np.empty((0, width)), *found])
 
 
 def _check_unchanged(path: str, taken: Stamp) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -23,17 +23,26 @@ def matrix_of(table: pa.Table) -> Dense:
     return np.concatenate([np.empty((0, table.num_columns)), *pieces])
 
 
-def first_refused(column: Column, target: str) -> int:
-    """The first row, from 0, that keeps a column from taking a type."""
-    low, high = 0, len(column)
+def first_fault(count: int, is_sound: Callable[[slice], bool]) -> int:
+    """The first faulty one of so many rows, from 0, where only a run of rows at a time can be tested quickly."""
+    low, high = 0, count
     while high - low > 1:
         middle = (low + high) // 2
-        try:
-            column.take(slice(low, middle)).cast(target)
-            low = middle
-        except DMLError:
-            high = middle
+        low, high = (middle, high) if is_sound(slice(low, middle)) else (low, middle)
     return low
+
+
+def first_refused(column: Column, target: str) -> int:
+    """The first row, from 0, that keeps a column from taking a type."""
+
+    def casts(rows: slice) -> bool:
+        try:
+            column.take(rows).cast(target)
+        except DMLError:
+            return False
+        return True
+
+    return first_fault(len(column), casts)
 
 
 def typed(frame: Frame, types: Sequence[str]) -> Frame:

@@ -9,6 +9,7 @@ from dmlite.natives.registry import native
 from dmlite.runtime.calls import Scope
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.matrices import check_dense
+from dmlite.runtime.parfor.driver import on_driver
 from dmlite.runtime.values import Dense, Matrix
 
 
@@ -61,11 +62,9 @@ def categorical_mask(meta: Frame, spec: str) -> Dense:
 @native("transformmeta", pure=False)
 def transform_meta(spec: str, transformPath: str, sep: str = ",") -> Frame:
     """The meta frame for a folder of metadata that SystemML's `transform` wrote."""
-    from pathlib import Path
-
     from dmlite.natives.encoding.meta_folder import read_meta
 
-    return read_meta(spec, Path(transformPath), sep)
+    return on_driver(read_meta, spec, transformPath, sep)
 
 
 @native("tokenize")

@@ -49,7 +49,7 @@ class ArrowText(Column):
     def take(self, rows: slice | Dense) -> Column:
         if isinstance(rows, slice):
             return _text(self.array[rows])
-        return _text(self.array.take(_arrow(np.where(rows < 0, rows + len(self), rows))))
+        return _text(self.array.take(array_of(np.where(rows < 0, rows + len(self), rows))))
 
     def followed_by(self, others: Sequence[Column]) -> Column:
         arrays = [self.array, *[to_arrow(other) for other in others]]
@@ -105,7 +105,7 @@ def to_arrow(column: Column) -> pa.ChunkedArray:
         return column.array
     missing = column.missing()
     if not column.is_text:
-        return pa.chunked_array([_arrow(column.values, missing)])
+        return pa.chunked_array([array_of(column.values, missing)])
     encoded = [text.encode() if text else b"" for text in column.values.tolist()]
     offsets = np.cumsum([0, *map(len, encoded)])
     kind, width = (pa.string(), np.int32) if offsets[-1] < 2**31 else (pa.large_string(), np.int64)
@@ -131,7 +131,8 @@ def _numpy(array: pa.ChunkedArray, dtype: Any) -> Dense:
     return np.concatenate(parts)
 
 
-def _arrow(values: Dense, missing: Dense | None = None) -> pa.Array:
+def array_of(values: Dense, missing: Dense | None = None) -> pa.Array:
+    """Numbers or flags, with null where `missing` says."""
     data = _bits(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [_validity(missing), data])
 

@@ -50,13 +50,13 @@ class Frame:
     @staticmethod
     def numbered(columns: Sequence[Column], rows: int = 0) -> Frame:
         """A frame whose columns are named C1, C2 and so on, and keep those names when sliced."""
-        return Frame(columns, _default_names(len(columns)), rows)
+        return Frame(columns, default_names(len(columns)), rows)
 
     @staticmethod
     def from_matrix(matrix: Matrix, names: Sequence[str] | None = None) -> Frame:
         check_frame(matrix.shape)
         columns = [Column("FP64", values) for values in dense(matrix).T.copy()]
-        return Frame(columns, names or _default_names(len(columns)), matrix.shape[0])
+        return Frame(columns, names or default_names(len(columns)), matrix.shape[0])
 
     @staticmethod
     def from_scalars(cells: Sequence[Cell]) -> Frame:
@@ -80,7 +80,7 @@ class Frame:
         from dmlite.runtime.arrow import from_arrow
 
         names = table.column_names
-        columns = [_in_column(name, from_arrow, array) for name, array in zip(names, table.columns, strict=True)]
+        columns = [in_column(name, from_arrow, array) for name, array in zip(names, table.columns, strict=True)]
         return Frame(columns, names, table.num_rows)
 
     @staticmethod
@@ -114,12 +114,12 @@ class Frame:
 
     @property
     def names(self) -> list[str]:
-        return self._names or _default_names(self.shape[1])
+        return self._names or default_names(self.shape[1])
 
     @property
     def has_names(self) -> bool:
         """Whether any name is other than C1, C2 and so on."""
-        return self.names != _default_names(self.shape[1])
+        return self.names != default_names(self.shape[1])
 
     @property
     def schema(self) -> list[str]:
@@ -134,7 +134,7 @@ class Frame:
         columns, names = self.columns, self.names
 
         def one(position: int) -> T:
-            return _in_column(names[position], work, position, columns[position])
+            return in_column(names[position], work, position, columns[position])
 
         positions = range(len(columns))
         return in_parallel(one, positions) if self.shape[0] >= limits.BLOCK_CELLS else [*map(one, positions)]
@@ -248,11 +248,12 @@ def check_frame(shape: Shape) -> None:
         raise DMLError(f"a {shape_text(shape)} frame needs {sizes}")
 
 
-def _default_names(count: int) -> list[str]:
+def default_names(count: int) -> list[str]:
     return [f"C{position + 1}" for position in range(count)]
 
 
-def _in_column(name: str, work: Callable[..., T], *arguments: Any) -> T:
+def in_column(name: str, work: Callable[..., T], *arguments: Any) -> T:
+    """`work(*arguments)`, with the column named in any error."""
     try:
         return work(*arguments)
     except DMLError as error:

@@ -15,7 +15,7 @@ from dmlite.errors import DMLError, plural
 from dmlite.formats.delimited import BLANKS, CHUNK_BYTES, MAX_ROW_BYTES, Record, count_lines, last_line_end, records
 from dmlite.formats.options import Options
 from dmlite.formats.storage import BOM, NOT_UTF8
-from dmlite.runtime.frames import Frame
+from dmlite.runtime.frames import default_names
 
 MISSING = ("NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NULL", "null", "None")
 SEPARATORS = ",;\t|"
@@ -113,7 +113,7 @@ def find_layout(file: IO[bytes], options: Options) -> Layout:
         sep,
         width,
         header.cells if header else None,
-        [name or f"C{position + 1}" for position, name in enumerate(given)],
+        [name or default for name, default in zip(given, default_names(width), strict=True)],
         *head.after(start),
         labelled=_is_labelled(given, rows, options),
         spare=_spare(given, rows, options),
@@ -239,7 +239,7 @@ def _has_header(rows: list[Record], options: Options) -> bool:
     if len(first.cells) == _usual_width(below) - 1:
         first = first._replace(cells=["", *first.cells])
     columns = [_column(below, position, options) for position in range(len(first.cells))]
-    if _tops_numbers(first, below, options) or first.cells == Frame.from_row(first.cells).names:
+    if _tops_numbers(first, below, options) or first.cells == default_names(len(first.cells)):
         certain = not has_values
     elif has_values or any(cell in column for cell, column in zip(first.cells, columns, strict=True)):
         return False

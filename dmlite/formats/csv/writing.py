@@ -16,7 +16,7 @@ from dmlite.formats.storage import extension
 from dmlite.runtime import limits
 from dmlite.runtime.columns import Column
 from dmlite.runtime.deferred import AnyMatrix
-from dmlite.runtime.frames import Frame
+from dmlite.runtime.frames import Frame, default_names
 from dmlite.runtime.pipeline import blocks
 from dmlite.runtime.threads import free_cores, in_parallel
 from dmlite.runtime.values import Dense
@@ -30,7 +30,7 @@ def write_matrix(matrix: AnyMatrix, file: IO[bytes], options: Options) -> dict[s
     sep, count = _separator(options), 0
     if matrix.shape[1]:
         if options.header:
-            file.write(sep.join(f"C{number + 1}" for number in range(matrix.shape[1])).encode() + b"\n")
+            file.write(sep.join(default_names(matrix.shape[1])).encode() + b"\n")
         for block in blocks(matrix):
             shares = np.array_split(block, free_cores() if block.size >= limits.BLOCK_CELLS // 2 else 1)
             file.writelines(in_parallel(partial(_lines, sep, "" if options.sparse else "0"), shares))

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
+import re
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Literal
 
 from matplotlib.artist import Artist
@@ -17,6 +21,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from dmlite.errors import DMLError
 from dmlite.formats import failing_to
 from dmlite.formats.replacing import replace
+from dmlite.runtime.context import warn
+from dmlite.runtime.parfor.driver import on_driver
 from dmlite.runtime.values import Dense
 
 MAX_PANELS = 24
@@ -40,16 +46,31 @@ def picture(file: str, title: str, panels: int = 1, share_x: bool = False) -> It
         form = os.path.splitext(path)[1][1:].lower()
         if form not in ("png", "svg"):
             raise DMLError("a picture's name must end in .png or .svg")
-        if os.path.exists(path) and not os.path.isfile(path):
-            raise DMLError("it is a folder" if os.path.isdir(path) else "it is not an ordinary file")
-    with _DRAWING:
+    content = io.BytesIO()
+    with _DRAWING, warnings.catch_warnings(record=True) as remarks:
+        warnings.simplefilter("always", UserWarning)
         figure = _figure(panels, share_x)
         if title:
             figure.suptitle(_plain(title, _CAPTION_LENGTH), **_AS_WRITTEN)
         yield figure.axes
         undated = {"Date": None} if form == "svg" else {}
         with failing_to("write", file):
-            replace(path, lambda temporary: figure.savefig(temporary, format=form, dpi=110, metadata=undated))
+            figure.savefig(content, format=form, dpi=110, metadata=undated)
+    on_driver(_store, file, content.getvalue())
+    lacking = {chr(int(found[1])) for each in remarks if (found := re.match(r"Glyph (\d+) ", str(each.message)))}
+    if lacking:
+        letters = _plain("".join(sorted(lacking)))
+        warn(f"{file} shows boxes for '{letters}', which its font lacks; font.family in a matplotlibrc picks another")
+
+
+def _store(file: str, content: bytes) -> None:
+    def write(temporary: str) -> None:
+        Path(temporary).write_bytes(content)
+
+    with failing_to("write", file) as path:
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise DMLError("it is a folder" if os.path.isdir(path) else "it is not an ordinary file")
+        replace(path, write)
 
 
 def _figure(panels: int, share_x: bool) -> Figure:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import csv
+import os
 from pathlib import Path
 
 from dmlite.errors import DMLError
+from dmlite.formats import failing_to
 from dmlite.natives.encoding.coders import MARK, MAX_BINS
 from dmlite.natives.encoding.plan import IMPUTED, Plan, Treatment
 from dmlite.natives.encoding.spec import Spec
@@ -14,10 +16,12 @@ from dmlite.runtime.frames import Frame
 from dmlite.runtime.values import double_text
 
 
-def read_meta(spec: str, folder: Path, sep: str) -> Frame:
+def read_meta(spec: str, path: str, sep: str) -> Frame:
     if not sep:
         raise DMLError("'sep' of transformmeta cannot be empty")
-    header = (folder / "column.names").read_text("utf-8-sig", "replace")
+    with failing_to("read", os.path.join(path, "column.names")) as plain:
+        header = Path(plain).read_text("utf-8-sig", "replace")
+    folder = Path(plain).parent
     names = [name.strip().strip('"') for name in header.split(sep)]
     cells = []
     for name, treatment in zip(names, Plan(spec, names).treatments, strict=True):

@@ -7,17 +7,16 @@ import re
 import select
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from harness import output, run
+from processes import DMLITE
 
 from dmlite.runtime.parfor import progress
 
 termios = pytest.importorskip("termios")
 
-MAIN = "import sys; from dmlite.cli import main; sys.exit(main())"
 PATIENCE = 60
 # Iterations take a fixed time by the clock, however fast the machine is.
 WAIT = "wait = function(Double seconds) { end = time() + seconds * 1e9; while (time() < end) {} }\n"
@@ -30,7 +29,7 @@ class Terminal:
         Path("test.dml").write_text(WAIT + source)
         self._screen, theirs = os.openpty()
         termios.tcsetwinsize(theirs, (24, columns))
-        command = [sys.executable, "-c", MAIN, "run", "test.dml", *argv]
+        command = [*DMLITE, "run", "test.dml", *argv]
         self._process = subprocess.Popen(command, stdout=stdout or theirs, stderr=theirs, start_new_session=True)
         os.close(theirs)
         self.sent = ""

@@ -6,7 +6,6 @@ import os
 import pickle
 import pydoc
 import signal
-import subprocess
 import sys
 import threading
 import weakref
@@ -17,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from processes import python
 from threadpoolctl import threadpool_info
 
 import dmlite
@@ -35,13 +35,6 @@ m_what = function(Matrix[Double] x) return (String s) { s = "matrix" }
 f_what = function(Frame[Unknown] x) return (String s) { s = "frame" }
 print("never " + $missing)
 """
-
-
-def python(source):
-    Path("program.py").write_text(source)
-    done = subprocess.run([sys.executable, "program.py"], capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def test_run_source_or_a_file(capsys):

@@ -2,23 +2,20 @@
 
 import gzip
 import json
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from direct import refused, run_fixture
+from processes import python
 from scipy.io import mmread, mmwrite
 from scipy.sparse import coo_array, csr_array, random_array
 
-from dmlite.errors import DMLError
 from dmlite.formats import printing, read_table, write_output
 from dmlite.natives.files import read, write
 from dmlite.runtime.columns import Column
-from dmlite.runtime.context import Settings, running
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.lists import List
 from dmlite.runtime.matrices import dense, sparse
@@ -29,14 +26,7 @@ TEXTS = ["a,b", 'say "hi"', "two\nlines", "cr\r\nlf", " padded ", "NA", "a;b\tc|
 TEXTS += ["#Meta·MV", "sep=;", "\ufeffmark", None]
 
 
-@pytest.fixture(autouse=True)
-def run():
-    with running(Settings()):
-        yield
-
-
-def refused(cause):
-    return pytest.raises(DMLError, match=re.escape(cause))
+in_a_run = run_fixture()
 
 
 def awkward_numbers(count, seed=1):
@@ -310,4 +300,18 @@ with running(Settings()):
             read(form, data_type="matrix" if value is X else "frame")
             assert "pandas" not in sys.modules, form
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    python(script)
+
+
+@pytest.mark.parametrize(
+    ("path", "hint"),
+    [
+        ("data/houses", "; did you mean 'data/houses.csv'?"),
+        ("data/huoses.csv", "; did you mean 'data/houses.csv'?"),
+        ("date/houses.csv", ", nor a folder date"),
+    ],
+)
+def test_a_missing_file_gets_a_hint(path, hint):
+    write(np.eye(2), "data/houses.csv")
+    with refused(f"there is no such file{hint}"):
+        read(path)

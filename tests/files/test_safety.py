@@ -15,6 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from direct import run_fixture
+from harness import ROOT
 from scipy.sparse import random_array
 
 from dmlite.errors import DMLError
@@ -22,7 +24,6 @@ from dmlite.formats import delimited, parquet, text
 from dmlite.natives.files import read, write
 from dmlite.runtime import pipeline
 from dmlite.runtime.columns import Column
-from dmlite.runtime.context import Settings, running
 from dmlite.runtime.deferred import Deferred
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.lists import List
@@ -31,10 +32,7 @@ from dmlite.runtime.matrices import sparse
 OLD, NEW = np.ones((3, 3)), np.full((2, 2), 2.0)
 
 
-@pytest.fixture(autouse=True)
-def run():
-    with running(Settings(memory=1_000_000, workers=2)):
-        yield
+in_a_run = run_fixture(memory=1_000_000, workers=2)
 
 
 def listing():
@@ -157,7 +155,7 @@ def test_damaged_binary_files_give_only_dml_errors():
     for value in [*values, Frame(columns)]:
         write(value, "a", format="binary", rows_in_block=2)
         samples.append((Path("a").read_bytes(), Path("a.mtd").read_bytes()))
-    files = Path(__file__).parent / "conformance/io/files"
+    files = ROOT / "tests/conformance/io/files"
     for path in [files / "sparse.bin", files / "typed_frame.bin", files / "tall_frame.bin"]:
         samples.append((path.read_bytes(), Path(f"{path}.mtd").read_bytes()))
     deadline, outcomes = time.monotonic() + float(os.environ.get("DMLITE_FUZZ_SECONDS", 0)), set()

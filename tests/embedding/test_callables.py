@@ -1,4 +1,4 @@
-"""Python functions as trainers, losses and helpers."""
+"""Python functions as trainers, losses and functions of a script."""
 
 import functools
 import math
@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from harness import ROOT
 from numpy.testing import assert_allclose
+from processes import Cluster
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.tree import DecisionTreeRegressor
@@ -189,7 +190,6 @@ def test_a_journal_knows_a_callable_by_its_code():
 @pytest.fixture
 def client(tmp_path):
     from distributed import Client
-    from test_cluster import Cluster
 
     with Cluster(tmp_path) as cluster, Client(cluster.address, set_as_default=False) as client:
         cluster.add_worker()
@@ -214,3 +214,45 @@ def test_callables_on_a_cluster(client):
     lock = threading.Lock()
     with pytest.raises(DMLError, match="pickle"):
         f(lambda i: lock.locked())
+
+
+def test_an_exception_that_cannot_be_pickled_leaves_the_error_its_stack(client):
+    def install_tblib():
+        # Dask does this after any task fails. From then on an exception is pickled with its cause.
+        from tblib import pickling_support
+
+        pickling_support.install(DMLError)
+
+    def fail(i):
+        raise ValueError("held", threading.Lock())
+
+    script = """g = function(String h, Integer i) return (Matrix[Double] y) { y = eval(h, i) }
+        f = function(String h) { parfor (i in 1:3) print(sum(g(h, i))) }"""
+    client.run(install_tblib)
+    with pytest.raises(DMLError, match="fail raised ValueError") as caught:
+        dmlite.load(script, client=client).f(fail)
+    assert [place.function for place in caught.value.stack] == ["g", "parfor", "f"]
+
+
+def test_none_is_a_choice_and_a_fixed_argument():
+    def tree(X, y, max_depth, max_features):
+        assert max_features is None
+        return DecisionTreeRegressor(max_depth=max_depth, random_state=0).fit(X, y.ravel())
+
+    fixed, depths = {"max_features": None}, [2, None, 4]
+    model, _, _ = lib.gridSearch(
+        X, y, tree, error_of, params=["max_depth"], paramValues=[depths], trainArgs=fixed, verbose=False
+    )
+    assert model.max_depth is None
+
+    expected = -reference(DecisionTreeRegressor(random_state=0), {"max_depth": depths}).cv_results_["mean_test_score"]
+    for _ in range(2):
+        _, _, trials = lib.tune(
+            X, y, tree, error_of, {"max_depth": depths}, "grid", trainArgs=fixed, folds=lib.createFolds(y), journal="j"
+        )
+        assert_allclose(trials["loss"], expected)
+        assert list(trials["max_depth"]) == ["2", "python:None", "4"]
+
+
+def test_the_name_of_a_given_function_stays_a_string():
+    assert dmlite.run('name = "f"', functions={"f": abs}) == {"name": "f"}

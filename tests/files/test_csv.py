@@ -2,17 +2,16 @@
 
 import csv
 import gzip
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from direct import refused, run_fixture
 
 from dmlite.errors import DMLError
 from dmlite.formats import delimited
 from dmlite.natives.files import read
-from dmlite.runtime.context import Settings, running
 from dmlite.runtime.lists import List
 
 NAN = np.nan
@@ -20,10 +19,7 @@ CLEAN = "name,age,height\nAnn Lee,31,1.75\nZoë,,0.5\nBo,4,1.25\n"
 COLUMNS = [["Ann Lee", "Zoë", "Bo"], ["31", None, "4"], ["1.75", "0.5", "1.25"]]
 
 
-@pytest.fixture(autouse=True)
-def run():
-    with running(Settings()):
-        yield
+in_a_run = run_fixture()
 
 
 def saved(content, **arguments):
@@ -141,7 +137,7 @@ def test_matrices(content, arguments, expected):
     ids=lambda value: str(value)[:30],
 )
 def test_what_is_wrong_or_ambiguous_is_named(content, arguments, cause):
-    with pytest.raises(DMLError, match=re.escape(cause)):
+    with refused(cause):
         saved(content, **arguments)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import command, output, run
+from processes import DMLITE
 
 import dmlite
 from dmlite.cli.options import parse
@@ -223,7 +224,7 @@ def test_closed_pipe_ends_the_script_quietly():
 def test_output_is_utf8_in_any_locale():
     Path("a.dml").write_text('print("Zoë")', "utf-8")
     environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    printed = subprocess.check_output([sys.executable, "-m", "dmlite", "run", "a.dml"], env=environment)
+    printed = subprocess.check_output([*DMLITE, "run", "a.dml"], env=environment)
     assert printed.decode().strip() == "Zoë"
 
 

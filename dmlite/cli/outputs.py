@@ -1,50 +1,13 @@
-"""What running a script and calling a function share: the program, its warnings, the settings and the outputs."""
+"""`--output`: checked before the run, and written after it."""
 
 from __future__ import annotations
 
 import os
-import sys
 from argparse import Namespace
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Mapping
 
-from dmlite.cli.process import interruptible
-from dmlite.compile.program import Program, Recipe
-from dmlite.errors import DMLError, Source, StaticError, suggestion
-from dmlite.runtime.context import Settings, running
-from dmlite.runtime.scalars import from_text
+from dmlite.errors import DMLError, StaticError, suggestion
 from dmlite.runtime.values import Operand
-
-
-def recipe(source: Source, options: Namespace) -> Recipe:
-    texts = options.named | {str(number): text for number, text in enumerate(options.positional, 1)}
-    arguments = {name: from_text(text) for name, text in texts.items()}
-    kept = tuple(dict(options.output))
-    return Recipe(source, arguments, tuple(options.lib), kept=kept, optimize=_optimizing())
-
-
-def _optimizing() -> bool:
-    return not os.environ.get("DMLITE_NO_OPTIMIZE")
-
-
-def check(program: Program) -> None:
-    """Raise the program's errors, or else print its warnings."""
-    for notice in program.check():
-        print(notice, file=sys.stderr)
-
-
-@contextmanager
-def session(options: Namespace) -> Iterator[None]:
-    """The extent of the command's run."""
-    backend = os.environ.get("DMLITE_PARFOR")
-    settings = Settings(options.workers, options.memory, options.seed, _optimizing(), options.scheduler, backend)
-    with ExitStack() as stack:
-        if options.stats:
-            from dmlite.cli.statistics import sampling
-
-            stack.enter_context(sampling())
-        stack.enter_context(interruptible(stack.enter_context(running(settings))))
-        yield
 
 
 def check_outputs(options: Namespace, names: Collection[str], lacks: str) -> None:
