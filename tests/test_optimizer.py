@@ -1,10 +1,12 @@
 """Each optimisation takes effect, and gives the values of a plain run."""
 
 import tracemalloc
+from functools import wraps
 
 import pytest
 from harness import assert_same_output, output, run
 
+from dmlite.natives import all_natives
 from dmlite.runtime import products
 
 DATA = "X = rand(rows=6000, cols=40, seed=1); y = rand(rows=6000, cols=1, seed=2); R = matrix(0, 6, 1)\n"
@@ -71,6 +73,33 @@ def test_rewrite(both_ways, expression, shortcut):
     explained = run(script, "--explain")
     assert shortcut in explained.out + explained.err
     both_ways(script)
+
+
+@pytest.mark.parametrize(
+    ("loop", "times"),
+    [
+        ("for (i in 1:4) s = s + sum(exp(A) * i)", 1),
+        ("while (s < sum(exp(A))) s = s + 1", 1),
+        ("parfor (i in 1:4) R[i, 1] = sum(t(exp(A)) %*% (A + i))", 1),
+        ("for (i in 1:3) for (j in 1:4) s = s + sum(exp(A * i) + j)", 3),
+        ("for (i in 1:3) for (j in 1:4) s = s + sum(exp(A) * i + j)", 1),
+        ("for (i in 1:4) { B = exp(A); B[1, 1] = B[1, 1] + i; s = s + sum(B) }", 1),
+        ("for (i in 1:4) { B = exp(A) * 2; B[1, 1] = B[1, 1] + i; s = s + sum(B) }", 1),
+        ("for (i in 1:4) { s = s + sum(exp(A)); A[1, 1] = i }", 4),
+        ("for (i in 1:4) s = s + sum(exp(rand(rows=2, cols=2)))", 4),
+        ("for (i in 1:4) if (i > 4) s = sum(exp(A) %*% R[1:i, ])", 0),
+    ],
+)
+def test_invariants_are_computed_once(loop, times, monkeypatch):
+    script = f"A = matrix(seq(1, 4), 2, 2); R = matrix(0, 4, 1); s = 0; {loop}; print(s + sum(R))"
+    with monkeypatch.context() as patch:
+        patch.setenv("DMLITE_NO_OPTIMIZE", "1")
+        plain = output(script, "--seed", 1)
+    calls, native = [], all_natives()["exp"]
+    exp = native.function
+    monkeypatch.setattr(native, "function", wraps(exp)(lambda x: (calls.append(x), exp(x))[1]))
+    assert_same_output(output(script, "--seed", 1, "--workers", 1), plain)
+    assert len(calls) == times
 
 
 def test_an_ignored_result_is_not_computed():

@@ -12,6 +12,7 @@ from dmlite.check.facts import Binding, Facts
 from dmlite.check.loader import Variants
 from dmlite.check.modules import Definition
 from dmlite.compile import python as py
+from dmlite.compile.holding import Holding
 from dmlite.natives.registry import Native
 from dmlite.optimize.rewrites import shortcut
 from dmlite.runtime import casts, indexing
@@ -76,12 +77,19 @@ class Expressions:
         # For variables that die in the current statement, the mentions still to be compiled.
         self.dying: Counter[str] = Counter()
         self._temporaries = 0
+        self.holding = Holding(self.globals, facts, self.temporary, linker.optimize)
 
     def temporary(self) -> str:
         self._temporaries += 1
         return f"t{self._temporaries}"
 
     def value(self, node: Expression) -> ast.expr:
+        if self.holding.holds(node):
+            return py.at(node, self.holding.value(node, partial(self._value, node)))
+        return self.computed(node)
+
+    def computed(self, node: Expression) -> ast.expr:
+        """The value, computed anew each time that it is reached."""
         return py.at(node, self._value(node))
 
     def condition(self, node: Expression) -> ast.expr:
@@ -143,7 +151,9 @@ class Expressions:
 
     def _operators(self, node: nodes.Binary) -> ast.expr:
         run = [node]
-        while isinstance(left := run[-1].left, nodes.Binary) and left.operator != "%*%":
+        while (
+            isinstance(left := run[-1].left, nodes.Binary) and left.operator != "%*%" and not self.holding.holds(left)
+        ):
             run.append(left)
         result, pieces = self.value(run[-1].left), []
         for count, step in enumerate(reversed(run), 1):

@@ -147,7 +147,9 @@ class FunctionCompiler:
             py.unpack([py.owned(name) for name in results], py.load("owned")),
             py.unpack([py.writes(name) for name in sharing.updated], py.load("writes")),
             *self._unset_if_none(shared),
-            ast.For(py.store(py.variable(counter)), py.load("iterations"), resets + inner.body(), []),
+            *inner.expressions.holding.around(
+                loop, lambda: ast.For(py.store(py.variable(counter)), py.load("iterations"), resets + inner.body(), [])
+            ),
             *self._or_none(results),
             ast.Return(py.pack([py.load(local(name)) for local in (py.variable, py.owned) for name in results])),
         ]

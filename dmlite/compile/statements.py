@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Callable, Collection
+from functools import partial
 
 from dmlite.check.facts import Facts
 from dmlite.compile import python as py
@@ -76,19 +77,23 @@ class Statements:
         if isinstance(statement, nodes.For) and statement.parallel:
             return self._parfor(self, statement)
         repeats, self._repeats = self._repeats, True
-        loop: ast.stmt
         if isinstance(statement, nodes.For):
-            name = statement.variable.name
-            loop = ast.For(
-                py.store(py.variable(name)), self.range(statement), self.disown(name) + self._block(statement.body), []
-            )
+            loop = partial(self._for, statement, self.range(statement))
         else:
-            before, test = self._test(statement.condition)
-            if before:
-                before, test = [*before, ast.If(ast.UnaryOp(ast.Not(), test), [ast.Break()], [])], ast.Constant(True)
-            loop = ast.While(test, before + self._block(statement.body), [])
+            loop = partial(self._while, statement)
+        code = self.expressions.holding.around(statement, loop)
         self._repeats = repeats
-        return [loop]
+        return code
+
+    def _for(self, loop: nodes.For, counts: ast.expr) -> ast.stmt:
+        name = loop.variable.name
+        return ast.For(py.store(py.variable(name)), counts, self.disown(name) + self._block(loop.body), [])
+
+    def _while(self, loop: nodes.While) -> ast.stmt:
+        before, test = self._test(loop.condition)
+        if before:
+            before, test = [*before, ast.If(ast.UnaryOp(ast.Not(), test), [ast.Break()], [])], ast.Constant(True)
+        return ast.While(test, before + self._block(loop.body), [])
 
     def range(self, loop: nodes.For) -> ast.expr:
         return self.globals.call(counting, *map(self.expressions.value, loop.bounds))
@@ -146,7 +151,8 @@ class Statements:
             call = self.expressions.native_call(native.in_place, native, binding, self._owns(name, *binding.given[1:]))
             return self._updated(name, py.at(value, call))
         if len(targets) == 1:
-            return self._store(targets[0], self.expressions.value(value), value)
+            compiled = self.expressions.computed if self._claims(targets[0], value) else self.expressions.value
+            return self._store(targets[0], compiled(value), value)
         assert isinstance(value, nodes.Call)
         wanted = [position for position, target in enumerate(targets) if self._is_needed(target, statement)]
         call, _ = self.expressions.call(value, tuple(wanted))
@@ -165,10 +171,14 @@ class Statements:
         if isinstance(target, nodes.Index):
             return self._update(target, value, source)
         name = py.variable(target.name)
-        if target.name in self.updated and self._is_fresh(source):
+        if self._claims(target, source):
             claim = self.globals.call(ownership.if_fresh, py.load(name))
             return [py.assign(name, value), py.assign(py.owned(target.name), claim)]
         return [py.assign(name, value), *self.disown(target.name)]
+
+    def _claims(self, target: nodes.Variable | nodes.Index, source: Expression) -> bool:
+        """Whether the target takes the value as its own, to change in place."""
+        return isinstance(target, nodes.Variable) and target.name in self.updated and self._is_fresh(source)
 
     def _is_fresh(self, source: Expression) -> bool:
         """Whether the value cannot be one that something else holds, unless frozen."""
