@@ -9,6 +9,7 @@ import inspect
 from collections.abc import Mapping
 from typing import TypeAlias
 
+from dmlite.check.arguments import named_by_place, names_to_ignore, written_arguments
 from dmlite.check.facts import Binding, Facts
 from dmlite.check.loader import Callee, Loader, Variants
 from dmlite.check.modules import Definition, Module
@@ -30,6 +31,7 @@ MAX_LOOP_DEPTH = 17
 
 _ANYTHING = Known(Kind.ANY)
 _CONTAINER = Kind.MATRIX | Kind.FRAME | Kind.LIST
+_OPEN_ENDED = {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD}
 _NOT_IN_DML = {
     "true": "; DML writes it TRUE",
     "false": "; DML writes it FALSE",
@@ -50,6 +52,7 @@ def check_function(loader: Loader, definition: Definition, arguments: Arguments)
     checker = _Checker(loader, definition.module, arguments, definition.name, definition.node.body)
     variables = {each.name: Known(each.kind) for each in definition.signature.parameters}
     checker.facts.variables.update(variables)
+    checker.used.update(result.name for result in definition.node.results)
     for declaration in definition.node.parameters:
         if declaration.default is not None:
             checker.value(declaration.default, variables)
@@ -64,6 +67,13 @@ def _merged(first: Variables, second: Variables) -> Variables:
     return first | {name: join(first[name], known) if name in first else known for name, known in second.items()}
 
 
+def _used_names(body: list[Statement]) -> set[str]:
+    """The variables that are mentioned anywhere but as the target of an assignment."""
+    everything = list(nodes.walk(*body))
+    targets = {target for each in everything if isinstance(each, nodes.Assignment) for target in each.targets}
+    return {each.name for each in everything if isinstance(each, nodes.Variable) and each not in targets}
+
+
 def _constant(value: Scalar) -> Known:
     # NaN equals nothing, so a loop that carried it as a constant would never settle.
     return Known(SCALAR_KINDS[type(value)], constant=value if value == value else None)
@@ -74,6 +84,7 @@ class _Checker:
         self.loader, self.module, self.arguments, self.function = loader, module, arguments, function
         self.facts = Facts()
         self.facts.variables = nodes.assigned_names(body)
+        self.used = _used_names(body)
         self._branches = self._loops = 0
         self._loop_heads: dict[Node, Variables] = {}
         self._before_parfor: dict[Node, set[str]] = {}
@@ -84,9 +95,12 @@ class _Checker:
     def doubt(self, node: Node, cause: str) -> None:
         """Something that would fail if it ran: an error where it surely will run, and a warning elsewhere."""
         if self.function or self._branches:
-            self.facts.notices[node] = Notice(cause, self.module.place(node, self.function))
+            self.warn(node, cause)
         else:
             self.error(node, cause)
+
+    def warn(self, node: Node, cause: str) -> None:
+        self.facts.notices[node] = Notice(cause, self.module.place(node, self.function))
 
     def _revisit(self, node: Node) -> None:
         self.facts.errors.pop(node, None)
@@ -112,7 +126,11 @@ class _Checker:
 
     def _assignment(self, statement: nodes.Assignment, variables: Variables) -> None:
         call, count = statement.value, len(statement.targets)
-        if count == 1:
+        if count == 1 and isinstance(call, nodes.Call) and self._is_dummy(statement.targets[0]):
+            # Scripts write `tmp = f()` for a function without results, as early DML made them.
+            results = self._call(call, variables, 0) or [_ANYTHING]
+            self.facts.known[call] = results[0]
+        elif count == 1:
             results = [self.value(call, variables)]
         elif isinstance(call, nodes.Call):
             results = self._call(call, variables, count)
@@ -124,6 +142,9 @@ class _Checker:
                 variables[target.name] = self.facts.known[target] = known
             else:
                 self.value(target, variables)
+
+    def _is_dummy(self, target: nodes.Variable | nodes.Index) -> bool:
+        return isinstance(target, nodes.Variable) and target.name not in self.used
 
     def _condition(self, condition: Expression, variables: Variables) -> None:
         kind = self.value(condition, variables).kind
@@ -161,8 +182,11 @@ class _Checker:
         sharing, conflict = sharing_of(loop, {name: head[name] for name in outer}, self.facts)
         self.facts.sharing[loop] = sharing
         if conflict and not self.module.source.in_library:
-            self.error(loop, conflict.cause)
-            self.facts.errors[loop].stack = [self.module.place(conflict.node, self.function)]
+            place = self.module.place(conflict.node, self.function)
+            if conflict.tolerated:
+                self.facts.notices[loop] = Notice(conflict.cause, place)
+            else:
+                self.facts.errors[loop] = DMLError(conflict.cause, [place])
         return before | {name: head[name] for name in sharing.results}
 
     # ---- Expressions
@@ -222,11 +246,11 @@ class _Checker:
         return Known(Kind.NOTHING)
 
     def _script_argument(self, node: nodes.ScriptArgument, variables: Variables) -> Known:
+        if self.arguments is not None and node.name in self.arguments:
+            return _constant(self.arguments[node.name])
         default = self.value(node.default, variables) if node.default else None
         if self.arguments is None:
             return Known(Kind.SCALAR | (default.kind if default else Kind.NOTHING))
-        if node.name in self.arguments:
-            return _constant(self.arguments[node.name])
         if default is None:
             cure = "list the values after -args" if node.name.isdigit() else f"add {node.name}=VALUE to the command"
             cure += ", or give it in args= from Python"
@@ -274,11 +298,7 @@ class _Checker:
         return [Known(kind) for kind in binding.results]
 
     def _bind(self, call: nodes.Call, callee: Callee) -> Binding:
-        positional = [each.value for each in call.arguments if each.name is None]
-        named = [(each.name, each.value) for each in call.arguments if each.name is not None]
-        if len(dict(named)) < len(named):
-            names = [name for name, _ in named]
-            raise DMLError(f"{call.name} was given '{max(names, key=names.count)}' twice")
+        positional, named = written_arguments(call)
         if isinstance(callee, Variants):
             first = self.facts.kind(call.arguments[0].value) if call.arguments else Kind.SCALAR
             possible = {callee.choose(kind) for kind in first}
@@ -302,10 +322,13 @@ class _Checker:
                     [each for each in named if each[0] in unfilled],
                     [each for each in named if each[0] not in unfilled],
                 )
-            last = signature.parameters[-1] if len(positional) == len(accepted) - 1 and positional else None
-            if last and last.default is None and len(named) == 1 and named[0][0] not in signature.names:
-                # SystemDS ignores such a name, and its library has ifelse(test, a, n = b).
-                positional, named = [*positional, named[0][1]], []
+            if not forms & _OPEN_ENDED and (unknown := names_to_ignore(call, signature)):
+                for argument, parameter in unknown:
+                    cause = f"{call.name} has no parameter '{argument.name}', so this is taken as '{parameter.name}'"
+                    self.warn(argument, cause)
+                positional, named = [each.value for each in call.arguments], []
+        if not rest and not extra:
+            positional, named = named_by_place(call, signature, positional, named)
         arguments = signature.match(positional, named)
         for parameter, kinds, given in zip(signature.parameters, accepted, arguments, strict=True):
             if given is not None and not self.facts.kind(given) & kinds:

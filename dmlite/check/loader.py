@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -19,10 +20,12 @@ from dmlite.runtime.calls import Function
 from dmlite.runtime.parfor.driver import on_driver
 from dmlite.runtime.values import Kind
 from dmlite.syntax import nodes
+from dmlite.syntax.parser import with_comments_changed
 
 _BUILTINS_KEY = "<builtins>"
-# The one function of SystemDS's library that has a second spelling.
-_ALIASES = {"FDR": "fdr"}
+_UNDECODED = re.compile("[\udc80-\udcff]")
+# Second spellings that SystemDS accepts.
+_ALIASES = {"FDR": "fdr", "groupedAggregate": "aggregate"}
 # Functions of R and Python, with what DML has instead.
 _FOREIGN = {
     "c array": 'matrix("1 2 3", rows=3, cols=1) makes a vector, and list(...) a list',
@@ -51,12 +54,16 @@ Callee: TypeAlias = Native | Definition | Variants | Function
 
 def read_script(path: Any) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise StaticError(f"{path} is not UTF-8 text (see its line {line}); save it as UTF-8") from None
+        text: str = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     except OSError as error:
         raise StaticError(f"cannot read {path}: {error.strerror}") from None
+    if _UNDECODED.search(text):
+        # Old scripts have Latin-1 in their comments, where it does no harm.
+        text = with_comments_changed(text, partial(_UNDECODED.sub, "\N{REPLACEMENT CHARACTER}"))
+        if found := _UNDECODED.search(text):
+            line = text.count("\n", 0, found.start()) + 1
+            raise StaticError(f"{path} is not UTF-8 text (see its line {line}); save it as UTF-8")
+    return text
 
 
 def _script_if_any(path: Any) -> str | None:

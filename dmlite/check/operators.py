@@ -69,11 +69,6 @@ def binary_result(operator: str, left: Known, right: Known) -> Known:
         joins = operator == "+" and Kind.STRING in (left.kind, right.kind)
         hint = "; toString(...) gives its text" if joins else "; * multiplies by a number" if operator == "%*%" else ""
         raise DMLError(f"{operator} cannot combine {left.kind.phrase} with {right.kind.phrase}{hint}")
-    if operator in ARITHMETIC and {left.kind, right.kind} in (
-        {Kind.BOOLEAN, Kind.INTEGER},
-        {Kind.BOOLEAN, Kind.DOUBLE},
-    ):
-        raise DMLError(f"{operator} cannot combine a boolean with a number; as.integer(...) turns it into 0 or 1")
     if kind is Kind.MATRIX:
         return Known(kind, *_matrix_shape(operator, left, right))
     if kind.only(Kind.NUMBER) and left.constant is not None and right.constant is not None and operator in "+-*/":

@@ -17,6 +17,8 @@ from dmlite.syntax.nodes import Node
 class Conflict(NamedTuple):
     node: Node
     cause: str
+    # SystemDS accepts the loop, so it runs in order instead of being refused.
+    tolerated: bool = False
 
 
 def sharing_of(loop: nodes.For, outer: Mapping[str, Known], facts: Facts) -> tuple[Sharing, Conflict | None]:
@@ -43,30 +45,43 @@ def sharing_of(loop: nodes.For, outer: Mapping[str, Known], facts: Facts) -> tup
             sharing.updated.append(name)
             if whole or not all(access.writes for access in accesses):
                 sharing.reread.append(name)
-            conflicts += [
-                Conflict(each, f"this reads all of '{name}' while other iterations write it") for each in whole
-            ]
+            conflicts += _whole_reads(name, whole)
             conflicts += _overlaps(name, accesses, subscripts)
         elif outer[name].kind.only(Kind.SCALAR):
             sharing.restored.append(name)
             cure = "fill a matrix by the loop variable, or add to a 1x1 matrix with +="
             conflicts.append(Conflict(plain[0], f"every iteration assigns the scalar '{name}'; {cure}"))
-        elif all(statement.accumulates for statement, _ in found) and not whole and not accesses:
-            sharing.summed.append(name)
+        elif len(plain) == len(found) and all(statement.accumulates for statement, _ in found):
+            (sharing.replaced if whole or accesses else sharing.summed).append(name)
+            conflicts += _whole_reads(name, whole)
+            conflicts += [Conflict(each.node, f"this reads '{name}' while others add to it") for each in accesses]
         else:
             sharing.replaced.append(name)
             cure = f"assign a part, such as {name}[{loop.variable.name}, ], or only add to it with +="
             conflicts.append(Conflict(plain[0], f"every iteration assigns all of '{name}'; {cure}"))
-    conflict = conflicts[0] if conflicts and loop.checked else None
-    if conflict:
-        conflict = Conflict(conflict.node, f"the iterations of this parfor depend on each other: {conflict.cause}")
+    conflict = _gravest(conflicts, everything) if conflicts and loop.checked else None
     return sharing._replace(serial=bool(conflict or sharing.replaced)), conflict
+
+
+def _gravest(conflicts: list[Conflict], body: list[Node]) -> Conflict:
+    # SystemDS's own check overlooks what conditions and loop headers read.
+    headers = [each.condition for each in body if isinstance(each, nodes.If | nodes.While)]
+    headers += [bound for each in body if isinstance(each, nodes.For) for bound in each.bounds]
+    overlooked = set(nodes.walk(*headers))
+    node, cause, _ = min(conflicts, key=lambda conflict: conflict.node in overlooked)
+    if node in overlooked:
+        return Conflict(node, f"this parfor runs in order, as its iterations depend on each other: {cause}", True)
+    return Conflict(node, f"the iterations of this parfor depend on each other: {cause}")
 
 
 def _own_mentions(statement: nodes.Assignment, target: Node) -> Iterator[Node]:
     yield target
     if statement.accumulates and isinstance(statement.value, nodes.Binary):
         yield statement.value.left
+
+
+def _whole_reads(name: str, mentions: list[nodes.Variable]) -> list[Conflict]:
+    return [Conflict(each, f"this reads all of '{name}' while other iterations write it") for each in mentions]
 
 
 def _overlaps(name: str, accesses: list[Access], subscripts: Subscripts) -> Iterator[Conflict]:

@@ -84,6 +84,8 @@ class Builder:
         name, parameters, results, body = items
         if not isinstance(name, Variable):
             raise Malformed("a function needs a plain name", name)
+        if name.name in ("exists", "ifdef"):
+            raise Malformed(f"{name.name} is part of the language, so a function needs another name", name)
         return nodes.Function(*_at(name), name.name, parameters, results or [], body)
 
     def parameter(self, items: list[Any]) -> nodes.Declaration:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -92,6 +93,11 @@ def parse(source: Source) -> Script:
         offset, cause = _explained(error, source.text)
         line, column = source.text.count("\n", 0, offset) + 1, offset - source.text.rfind("\n", 0, offset)
         raise StaticError(cause, [source.place(line, column)]) from None
+
+
+def with_comments_changed(text: str, change: Callable[[str], str]) -> str:
+    string, comment = (_parser().get_terminal(name).pattern.to_regexp() for name in ("STRING", "COMMENT"))
+    return re.sub(f"{string}|({comment})", lambda found: change(found[0]) if found[1] else found[0], text)
 
 
 def _explained(error: Any, text: str) -> tuple[int, str]:
