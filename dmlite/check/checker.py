@@ -18,7 +18,7 @@ from dmlite.check.sharing import sharing_of
 from dmlite.errors import DMLError, Notice, plural, suggestion
 from dmlite.natives.registry import Known, Native
 from dmlite.runtime.calls import Parameter
-from dmlite.runtime.values import SCALAR_KINDS, Kind, Scalar
+from dmlite.runtime.values import SCALAR_KINDS, Kind, Scalar, scalar_text
 from dmlite.syntax import nodes
 from dmlite.syntax.nodes import Expression, Node, Statement
 
@@ -333,6 +333,8 @@ class _Checker:
         for parameter, kinds, given in zip(signature.parameters, accepted, arguments, strict=True):
             if given is not None and not self.facts.kind(given) & kinds:
                 self._misfit(call, parameter, given)
+            elif given is not None and parameter.kind is Kind.INTEGER and isinstance(callee, Definition):
+                self._fraction(call, parameter, given)
         results = [each.kind for each in signature.results]
         if isinstance(callee, Definition):
             # See `casts.declared_result`.
@@ -345,6 +347,13 @@ class _Checker:
         hint = f"; {cast}(...) converts it" if cast and found is not Kind.STRING else ""
         cause = f"'{parameter.name}' of {call.name} must be {parameter.kind.phrase}, but it is {found.phrase}{hint}"
         self.doubt(next(each for each in call.arguments if each.value is given), cause)
+
+    def _fraction(self, call: nodes.Call, parameter: Parameter, given: Expression) -> None:
+        # SystemDS often skips this cast, so a script may rely on a parameter that it declared wrongly.
+        constant = self.facts.known[given].constant
+        if type(constant) is float and constant % 1 > 0:
+            cause = f"'{parameter.name}' of {call.name} is an Integer, so {scalar_text(constant)} loses its fraction"
+            self.warn(given, f"{cause}; declare it Double to keep that")
 
     def _native_result(self, native: Native, binding: Binding) -> Known:
         kinds = [self.facts.known[each].kind for each in binding.given]
