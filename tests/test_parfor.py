@@ -1,11 +1,13 @@
 """parfor gives the same output on every back end, and chooses one by itself."""
 
 import os
+import sys
 import threading
 
 import pytest
 from harness import ROOT, assert_same_output, output, run
 
+import dmlite
 from dmlite.runtime.parfor import lanes, strategy
 
 BACKENDS = ["threads", "processes"]
@@ -78,6 +80,23 @@ def test_a_running_loop_is_shared_out(data, backend, monkeypatch):
     print(sum(R * seq(1, 40)) + " " + sum(total))"""
     assert output(script, "--workers", 2) == "22140.0 820.0\n"
     assert chosen == [backend]
+
+
+def test_a_failure_cancels_the_other_iterations_and_leaves_nothing_behind(monkeypatch):
+    monkeypatch.setenv("DMLITE_PARFOR", "threads")
+    module = dmlite.load(
+        """f = function(Integer spin) return (Matrix[Double] R) {
+          R = matrix(0, 9, 1)
+          parfor (i in 1:9) { if (i == 1) stop("no"); for (k in 1:spin) R[i, 1] = k }
+        }""",
+        workers=4,
+    )
+    before = sys.getrecursionlimit(), sys.getswitchinterval()
+    # The lengths vary so that the cancellation finds the other threads at every stage of a chunk.
+    for spin in [*range(1, 300), 10**15]:
+        with pytest.raises(dmlite.DMLError, match="no"):
+            module.f(spin)
+    assert (sys.getrecursionlimit(), sys.getswitchinterval()) == before
 
 
 def test_no_thread_or_process_outlives_the_run(monkeypatch):

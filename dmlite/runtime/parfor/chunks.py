@@ -19,6 +19,7 @@ from dmlite.runtime.lists import List
 from dmlite.runtime.matrices import zeros
 from dmlite.runtime.operators import BINARY
 from dmlite.runtime.ownership import after_update
+from dmlite.runtime.parfor.cancelling import Cancellation
 from dmlite.runtime.values import Operand, Value, is_matrix
 
 # How long a chunk should last on this machine.
@@ -93,17 +94,6 @@ class Outcome(NamedTuple):
         return whole
 
 
-class Cancelled(BaseException):
-    """Ends a chunk whose loop has been abandoned."""
-
-
-def interrupt(thread: int, exception: type[BaseException] | None) -> None:
-    """Raise the exception in another thread, or withdraw it. Nothing else stops an iteration half way."""
-    import ctypes
-
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), exception and ctypes.py_object(exception))
-
-
 class _Writes:
     """Stands in for `indexing.assign` on one result. A private copy is kept only if the body reads it."""
 
@@ -128,7 +118,7 @@ def with_streams(context: Context, stream: object, iterations: Iterable[int]) ->
         yield iteration
 
 
-def run_chunk(job: Job, run: Run, iterations: range, remote: bool) -> Outcome:
+def run_chunk(job: Job, run: Run, iterations: range, cancellation: Cancellation, remote: bool) -> Outcome:
     started, body = time.perf_counter(), job.body
     context = Context(run, job.stream)
     context.ordered, context.urgent = [], [] if remote else None
@@ -141,7 +131,7 @@ def run_chunk(job: Job, run: Run, iterations: range, remote: bool) -> Outcome:
     token = CURRENT.set(context)
     try:
         with deep_recursion, np.errstate(all="ignore"):
-            sums = body.function(counter, shared, (None,) * summed.stop, writes)[summed]
+            sums = cancellation.run(body.function, counter, shared, (None,) * summed.stop, writes)[summed]
     except Exception as failure:
         error = located(failure)
     finally:

@@ -20,7 +20,8 @@ from dmlite.runtime.failures import located
 from dmlite.runtime.host import short_turns, single_threaded_blas
 from dmlite.runtime.operators import BINARY
 from dmlite.runtime.ownership import after_update
-from dmlite.runtime.parfor.chunks import CHUNK_SECONDS, Cancelled, Job, Outcome, interrupt, run_chunk
+from dmlite.runtime.parfor.cancelling import Cancellation, Cancelled
+from dmlite.runtime.parfor.chunks import CHUNK_SECONDS, Job, Outcome, run_chunk
 from dmlite.runtime.parfor.strategy import data_bytes, processes_pay
 from dmlite.runtime.values import Value
 
@@ -60,7 +61,8 @@ class Lanes:
         self.done = max(0, first - 1)
         self._outcomes: dict[int, tuple[int, Outcome]] = {}
         self._changed = threading.Condition()
-        self._local_threads: set[int] = set()
+        self._local_lanes = 0
+        self._cancellation = Cancellation()
         self._head_start = backend == "cluster" and not job.body.draws
         self._takes_part = self._head_start or (backend != "cluster" and not run.settings.backend)
         self._remote = None if backend == "threads" else self._open_remote(backend)
@@ -123,10 +125,9 @@ class Lanes:
                 self._deliver(chunk, Outcome.failed(located(error)))
 
     def _work_locally(self) -> None:
-        thread = threading.get_ident()
+        with self._changed:
+            self._local_lanes += 1
         try:
-            with self._changed:
-                self._local_threads.add(thread)
             started, on_core = time.perf_counter(), time.thread_time()
             while self._remote is None and self._run_one():
                 elapsed = time.perf_counter() - started
@@ -136,8 +137,7 @@ class Lanes:
                     started, on_core = time.perf_counter(), time.thread_time()
         finally:
             with self._changed:
-                self._local_threads.discard(thread)
-                interrupt(thread, None)
+                self._local_lanes -= 1
                 self._changed.notify_all()
 
     def _move_to_processes(self) -> None:
@@ -150,9 +150,8 @@ class Lanes:
 
     def _run_one(self) -> bool:
         if chunk := self._claim():
-            self._deliver(
-                chunk, run_chunk(self._job, self._run, self._iterations[chunk.start : chunk.stop], remote=False)
-            )
+            iterations = self._iterations[chunk.start : chunk.stop]
+            self._deliver(chunk, run_chunk(self._job, self._run, iterations, self._cancellation, remote=False))
         return bool(chunk)
 
     def _claim(self) -> range:
@@ -219,9 +218,9 @@ class Lanes:
         abandoned = self._applied < len(self._iterations)
         with self._cleanup, self._changed:
             self._claimed = len(self._iterations)
-            for thread in self._local_threads if abandoned else ():
-                interrupt(thread, Cancelled)
-            self._changed.wait_for(lambda: not self._local_threads, _CANCEL_PATIENCE)
+            if abandoned:
+                self._cancellation.cancel()
+            self._changed.wait_for(lambda: not self._local_lanes, _CANCEL_PATIENCE)
             self._run.cores_taken = False
         if self._remote is not None:
             self._remote.close(abandoned)

@@ -15,6 +15,7 @@ from typing import Any
 
 from dmlite.errors import DMLError
 from dmlite.runtime.context import Run
+from dmlite.runtime.parfor.cancelling import Cancellation
 from dmlite.runtime.parfor.chunks import CHUNK_SECONDS, Job, Outcome, run_chunk, worker_run
 
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"), "1")
@@ -110,4 +111,4 @@ def _accept(packed: bytes, folder: str) -> None:
 
 def _serve(iterations: range) -> Outcome:
     job, run = _serving[0]
-    return run_chunk(job, run, iterations, remote=True)
+    return run_chunk(job, run, iterations, Cancellation(), remote=True)

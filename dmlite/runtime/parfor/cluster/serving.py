@@ -20,7 +20,8 @@ from dmlite.errors import DMLError
 from dmlite.runtime.context import Run
 from dmlite.runtime.failures import located
 from dmlite.runtime.host import deep_recursion, single_threaded_blas
-from dmlite.runtime.parfor.chunks import Cancelled, Job, Outcome, interrupt, run_chunk, worker_run
+from dmlite.runtime.parfor.cancelling import Cancellation, Cancelled
+from dmlite.runtime.parfor.chunks import Job, Outcome, run_chunk, worker_run
 from dmlite.runtime.parfor.cluster.packing import unpack
 from dmlite.runtime.parfor.driver import ASK
 
@@ -60,25 +61,16 @@ class ServedJob:
         self._worker, self._topic = get_worker(), topic
         self._packed, self._large = packed, {number: _HELD[name] for number, name in large.items()}
         self._opened: tuple[Job, Run] | None = None
-        self._opening, self._lock = threading.Lock(), threading.Lock()
-        self._threads: set[int] = set()
-        self._closed = False
+        self._opening, self._cancellation = threading.Lock(), Cancellation()
 
     def run(self, iterations: range) -> Outcome:
-        thread, token = threading.get_ident(), ASK.set(self._ask)
+        token = ASK.set(self._ask)
         try:
-            with self._lock:
-                if self._closed:
-                    raise Cancelled
-                self._threads.add(thread)
             with single_threaded_blas:
-                return run_chunk(*self._open(), iterations, remote=True)
+                return run_chunk(*self._open(), iterations, self._cancellation, remote=True)
         except Exception as error:
             return Outcome.failed(located(error))
         finally:
-            with self._lock:
-                self._threads.discard(thread)
-                interrupt(thread, None)
             ASK.reset(token)
 
     def _open(self) -> tuple[Job, Run]:
@@ -104,10 +96,7 @@ class ServedJob:
         return result
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            while self._threads:
-                interrupt(self._threads.pop(), Cancelled)
+        self._cancellation.cancel()
         if self._opened is not None:
             self._opened[1].close()
 
