@@ -50,13 +50,24 @@ class Outgoing:
 
             return to_dask(value, self)
         if kind is Frame:
-            from dmlite.api.tables import table_of
-
-            return table_of(value)
+            return self._table(value)
         return value.content if kind is Opaque else self._sparse(value) if is_sparse(value) else value
 
     def _named(self, name: str) -> Any:
         return None if name == NONE else self._callables.get(name, name)
+
+    def _table(self, frame: Frame) -> Any:
+        from dmlite.api.tables import table_of
+
+        table = table_of(frame)
+        # A search's trials hold the names that stood for its Python choices.
+        for position, column in enumerate(frame.columns if self._callables else ()):
+            if column.type == "STRING" and (cells := table.iloc[:, position]).isin([NONE, *self._passed()]).any():
+                table.isetitem(position, type(cells)(map(self.convert, cells), dtype=object))
+        return table
+
+    def _passed(self) -> list[str]:
+        return [name for name in self._callables if name.startswith(PASSED)]
 
     def _list(self, value: List) -> Any:
         entries = [self.convert(entry) for entry in value.entries]

@@ -251,7 +251,7 @@ def test_none_is_a_choice_and_a_fixed_argument():
             X, y, tree, error_of, {"max_depth": depths}, "grid", trainArgs=fixed, folds=lib.createFolds(y), journal="j"
         )
         assert_allclose(trials["loss"], expected)
-        assert list(trials["max_depth"]) == ["2", "python:None", "4"]
+        assert list(trials["max_depth"]) == ["2", None, "4"]
 
 
 def test_the_name_of_a_given_function_stays_a_string():
