@@ -151,13 +151,13 @@ def test_settings_are_left_alone():
         ('plotBox(x, "a.jpg")', "must end in .png or .svg"),
         ('plotBox(x, "folder.png")', "cannot write folder.png: it is a folder"),
         ('plotBox(x, "test.dml/a.png")', "cannot write test.dml/a.png"),
-        ('plotBox(x * NaN, "a.png")', "y holds no number"),
-        ('plotBox(x * 1e300, "a.png")', "y holds no number"),
+        ('plotBox(x * NaN, "a.png")', "'y' holds no number"),
+        ('plotBox(x * 1e300, "a.png")', "'y' holds no number"),
         ('plotBox(t(seq(1, 500)), "a.png")', "give t(y)"),
         ('plotBox(frame("cat", rows=1, cols=1), "a.png")', "is not a number"),
         ('plotBox(x, "a.png", names=list("a", "b"))', "'names' must hold 1 string"),
         ('plotLine(x, seq(1, 5), "a.png")', "x is 4x1 and y is 5x1"),
-        ('plotLine(x - 1, x, "a.png", log="x")', "x holds 0"),
+        ('plotLine(x - 1, x, "a.png", log="x")', "'x' holds 0"),
         ('plotLine(x, x, "a.png", log="z")', "'log' must be"),
         ('plotLine(x, x %*% t(seq(1, 30)), "a.png", panels=TRUE)', "at most 24 panels"),
         ('plotTrials(as.frame(x), "a.png")', "one named loss"),
@@ -173,12 +173,12 @@ def test_refusals(call, message):
 
 
 def test_a_failed_write_keeps_the_old_picture(monkeypatch):
-    def fill_the_disk(figure, path, **options):
-        Path(path).write_text("half")
+    def fill_the_disk(path, content):
+        path.write_text("half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     Path("a.png").write_text("old")
-    monkeypatch.setattr(Figure, "savefig", fill_the_disk)
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     assert "cannot write a.png: no space left" in run(X + 'plotBox(x, "a.png")').err
     assert Path("a.png").read_text() == "old"
     assert sorted(os.listdir()) == ["a.png", "test.dml"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dmlite.errors import DMLError
+from dmlite.natives._naming import about
 from dmlite.natives.registry import native
 from dmlite.runtime import casts, matrices
 from dmlite.runtime.deferred import AnyMatrix
@@ -39,28 +41,43 @@ def transpose(x: Matrix) -> Matrix:
 @native("as.scalar", "castAsScalar", kind=lambda kinds: Kind.DOUBLE if kinds[0] is Kind.MATRIX else Kind.SCALAR)
 def as_scalar(x: Operand) -> Scalar:
     """The one value in a 1x1 matrix or frame, or in a list of one entry."""
-    return casts.as_scalar(x)
+    try:
+        return casts.as_scalar(x)
+    except DMLError as error:
+        raise about("'x' of as.scalar", error) from None
 
 
 @native("as.matrix")
 def as_matrix(x: Value) -> AnyMatrix:
     """A scalar as a 1x1 matrix, a frame's numbers, the matrix in a list of one, or several scalars as a column."""
-    return casts.as_matrix(x)
+    try:
+        return casts.as_matrix(x)
+    except DMLError as error:
+        raise about("'x' of as.matrix", error) from None
 
 
 @native("as.integer", on_numbers=to_integer)
 def as_integer(x: Operand) -> int:
     """A scalar as an integer, dropping any fraction."""
-    return to_integer(casts.as_scalar(x))
+    try:
+        return to_integer(casts.as_scalar(x))
+    except DMLError as error:
+        raise about("'x' of as.integer", error) from None
 
 
 @native("as.double", on_numbers=float)
 def as_double(x: Operand) -> float:
     """A scalar as a double."""
-    return to_double(casts.as_scalar(x))
+    try:
+        return to_double(casts.as_scalar(x))
+    except DMLError as error:
+        raise about("'x' of as.double", error) from None
 
 
 @native("as.logical", "as.boolean", on_numbers=bool)
 def as_logical(x: Operand) -> bool:
     """Whether a number is not zero, or a string spells TRUE."""
-    return to_boolean(casts.as_scalar(x))
+    try:
+        return to_boolean(casts.as_scalar(x))
+    except DMLError as error:
+        raise about("'x' of as.logical", error) from None

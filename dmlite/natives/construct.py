@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from dmlite.errors import DMLError, plural
+from dmlite.natives._naming import about, naming
 from dmlite.natives.registry import Known, native
 from dmlite.runtime import limits
 from dmlite.runtime.casts import as_matrix
@@ -16,6 +17,8 @@ from dmlite.runtime.matrices import check_dense, check_shape, from_cells, prefer
 from dmlite.runtime.pipeline import collect, fits_memory
 from dmlite.runtime.scalars import to_double
 from dmlite.runtime.values import Dense, Matrix, Scalar, Shape, describe, double_text, shape_text
+
+_DATA, _SIZES = "'data' of matrix", "'rows' and 'cols' of matrix"
 
 
 def stated_shape(rows: Known, cols: Known, *_: Known) -> tuple[int | None, int | None]:
@@ -35,15 +38,21 @@ def matrix(data: Matrix | List | Scalar, rows: int, cols: int, byrow: bool = Tru
     With byrow=FALSE the other matrix is both read and filled by column.
     """
     if isinstance(data, (float, int)):
-        return filled(data, (rows, cols))
+        return filled(data, (rows, cols), _SIZES)
     if rows < 0 or cols < 0 or not rows * cols:
-        check_shape((rows, cols))
+        with naming(_SIZES):
+            check_shape((rows, cols))
     if isinstance(data, str):
         # A number taken from a frame's text column fills the matrix as any other does.
         if len(data.split()) == 1 and "," not in data:
-            return filled(to_double(data.strip()), (rows, cols))
+            with naming(_DATA):
+                number = to_double(data)
+            return matrix(number, rows, cols)
         return _parsed(data, (rows, cols))
-    cells: Matrix = collect(as_matrix(data)) if isinstance(data, List) else data
+    try:
+        cells: Matrix = collect(as_matrix(data)) if isinstance(data, List) else data
+    except DMLError as error:
+        raise about(_DATA, error) from None
     if cells.shape[0] * cells.shape[1] != rows * cols:
         raise DMLError(f"matrix cannot reshape {describe(data)} to {rows}x{cols}: the numbers of cells differ")
     if isinstance(cells, np.ndarray):
@@ -56,12 +65,16 @@ def matrix(data: Matrix | List | Scalar, rows: int, cols: int, byrow: bool = Tru
     return from_cells(row, column, cells.data, (rows, cols))
 
 
-def filled(value: float, shape: Shape) -> AnyMatrix:
+def filled(value: float, shape: Shape, what: str) -> AnyMatrix:
+    """`what` names the arguments that gave the shape."""
     rows, cols = shape
     if rows <= 0 or not 0 < rows * cols < limits.LARGE_CELLS:
-        if value == 0:
-            return zeros(shape)
-        check_shape(shape)
+        try:
+            if value == 0:
+                return zeros(shape)
+            check_shape(shape)
+        except DMLError as error:
+            raise about(what, error) from None
         if not fits_memory(shape):
             return note(Form.SOURCE, _filled_rows, (value, cols), (False, False), shape)
     return _filled_rows(value, cols, 0, rows) if value else np.zeros(shape)
@@ -85,7 +98,8 @@ def _parsed(text: str, shape: Shape) -> Dense:
         return np.array(words, dtype=np.float64).reshape(shape)
     except ValueError:
         # This way is slower, but names the word at fault.
-        return np.array([to_double(word) for word in words]).reshape(shape)
+        with naming(_DATA):
+            return np.array([to_double(word) for word in words]).reshape(shape)
 
 
 def _seq_shape(first: Known, last: Known, step: Known) -> tuple[int | None, int]:

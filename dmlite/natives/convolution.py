@@ -8,6 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from dmlite.errors import DMLError, plural
+from dmlite.natives._naming import about
 from dmlite.natives.numerics.checks import check_is
 from dmlite.natives.numerics.dense_folds import last_best
 from dmlite.natives.numerics.windows import Tile, Windows
@@ -15,6 +16,7 @@ from dmlite.natives.registry import native
 from dmlite.runtime.casts import declared
 from dmlite.runtime.deferred import AnyMatrix
 from dmlite.runtime.lists import List
+from dmlite.runtime.matrices import check_dense, check_shape
 from dmlite.runtime.values import Dense, Kind, Matrix, Shape, shape_text
 
 
@@ -45,6 +47,11 @@ def _windows(builtin: str, input_shape: List, window: Shape, stride: List, paddi
     if min(windows.output) < 1:
         image = shape_text(windows.padded)
         raise DMLError(f"the {shape_text(window)} window of {builtin} does not fit its padded {image} images")
+    try:
+        check_shape((count, windows.output_cells))
+        check_dense((channels * windows.padded[0], windows.padded[1]))
+    except DMLError as error:
+        raise about(f"'input_shape' and 'padding' of {builtin}", error) from None
     return windows
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dmlite.errors import DMLError, plural
+from dmlite.natives._naming import naming
 from dmlite.natives.registry import native
 from dmlite.runtime.casts import as_scalar, refuse
 from dmlite.runtime.columns import Cell, Column, type_named
@@ -33,8 +34,9 @@ def frame(data: Scalar | List, rows: int, cols: int, schema: str | List | Frame 
 
     `schema` is one type for all the columns, or one for each.
     """
-    check_frame((rows, cols))
-    cells = _scalars(data) if isinstance(data, List) else [data]
+    with naming("'rows' and 'cols' of frame"):
+        check_frame((rows, cols))
+    cells = _scalars(data, "'data' of frame") if isinstance(data, List) else [data]
     if len(cells) not in (1, cols, rows * cols):
         counts = " or ".join(map(str, dict.fromkeys((1, cols, rows * cols))))
         raise DMLError(f"'data' of a {rows}x{cols} frame has {plural(len(cells), 'value')}, but must have {counts}")
@@ -42,7 +44,8 @@ def frame(data: Scalar | List, rows: int, cols: int, schema: str | List | Frame 
     blank = Frame([Column.of([])] * cols, rows=rows)
     if len(cells) == 1:
         cells *= cols
-    columns = blank.each_column(lambda position, _: Column.of(cells[position::cols], types[position]))
+    with naming("'data' of frame"):
+        columns = blank.each_column(lambda position, _: Column.of(cells[position::cols], types[position]))
     result = Frame.numbered(columns, rows)
     return result if result.shape[0] == rows else result.take(np.zeros(rows), 0)
 
@@ -54,7 +57,10 @@ def as_frame(x: Value, colNames: List | Frame | str | None = None) -> Frame:
         x = x.entries[0]
     if kind_of(x) is Kind.OBJECT:
         raise DMLError(f"{describe(x)} cannot be a frame")
-    result = Frame.from_scalars(_scalars(x)) if type(x) is List else Frame.of(collect(x) if is_matrix(x) else x)
+    if type(x) is List:
+        result = Frame.from_scalars(_scalars(x, "'x' of as.frame"))
+    else:
+        result = Frame.of(collect(x, "as.frame") if is_matrix(x) else x)
     return result if colNames is None else _renamed(result, colNames, "'colNames' of as.frame")
 
 
@@ -95,7 +101,9 @@ def detect_schema(F: Frame) -> Frame:
 @native("applySchema")
 def apply_schema(F: Frame, schema: Frame | List | str) -> Frame:
     """The frame with its columns converted to these types. Missing values stay missing."""
-    return F.cast(_schema(schema, F.shape[1], "applySchema"))
+    types = _schema(schema, F.shape[1], "applySchema")
+    with naming("'F' of applySchema"):
+        return F.cast(types)
 
 
 @native("dropInvalidType")
@@ -150,10 +158,10 @@ def map_(F: Frame, function: str, margin: int = 0) -> Frame:
     return map_frame(F, function, margin)
 
 
-def _scalars(values: List) -> list[Cell]:
+def _scalars(values: List, what: str) -> list[Cell]:
     for entry in values.entries:
         if not is_scalar(entry) and getattr(entry, "shape", None) != (1, 1):
-            raise DMLError(refuse(entry, Kind.SCALAR, "each entry of the list").cause)
+            raise DMLError(refuse(entry, Kind.SCALAR, f"each entry in {what}").cause)
     return [as_scalar(entry) for entry in values.entries]
 
 
@@ -161,7 +169,7 @@ def _words(given: List | Frame | str, what: str) -> list[str]:
     if isinstance(given, str):
         return [given]
     if isinstance(given, List):
-        return [scalar_text(cell) for cell in _scalars(given) if cell is not None]
+        return [scalar_text(cell) for cell in _scalars(given, what) if cell is not None]
     if min(given.shape) > 1:
         raise DMLError(f"{what} must have one row, but it is {describe(given)}")
     return [text or "" for column in given.columns for text in column.texts()]
@@ -176,7 +184,9 @@ def _renamed(frame: Frame, given: List | Frame | str, what: str) -> Frame:
 
 def _schema(given: List | Frame | str, columns: int, builtin: str) -> list[str]:
     what = f"'schema' of {builtin}"
-    types = [*map(type_named, given.split(",") if isinstance(given, str) else _words(given, what))]
+    words = given.split(",") if isinstance(given, str) else _words(given, what)
+    with naming(what):
+        types = [*map(type_named, words)]
     if len(types) not in (1, columns):
         raise DMLError(f"{what} has {plural(len(types), 'type')} for {plural(columns, 'column')}")
     return types * columns if len(types) == 1 else types

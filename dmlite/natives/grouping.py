@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from dmlite.errors import DMLError, suggestion
+from dmlite.natives._naming import about, naming
 from dmlite.natives._sort import run_starts, sort_in_place
+from dmlite.natives.numerics.checks import check_room
 from dmlite.natives.registry import native
 from dmlite.runtime import limits
 from dmlite.runtime.casts import declared
@@ -26,6 +28,10 @@ from dmlite.runtime.scalars import NUDGE
 from dmlite.runtime.values import Dense, Kind, Matrix, Shape, Sparse, describe, double_text
 
 _AGGREGATES = ("count", "sum", "mean", "variance", "centralmoment", "min", "max")
+# Even a sparse table counts the cells of each row, and stores where each ends.
+_BYTES_FOR_A_ROW = 12
+# Most aggregates hold counts, totals and a mask beside their result.
+_WORKING_COPIES = 4
 
 
 @native("table", "ctable")
@@ -82,7 +88,12 @@ def _table(A: Dense, B: Any, weights: Any, rows: int | None, cols: int | None) -
         _whole(last_row, "'A' of table") if rows is None else rows,
         _whole(last_column, "'B' of table") if cols is None else cols,
     )
-    check_shape(shape)
+    try:
+        check_shape(shape)
+    except DMLError as error:
+        raise about("the result of table", error) from None
+    if shape[0] >= limits.LARGE_CELLS:
+        check_room(_BYTES_FOR_A_ROW * shape[0], f"a table of {shape[0]} rows")
     if last_row + NUDGE >= shape[0] + 1 or last_column + NUDGE >= shape[1] + 1:
         inside = (row + NUDGE < shape[0] + 1) & (column + NUDGE < shape[1] + 1)
         return _table_of(inside, row, column, weights, *shape)
@@ -170,7 +181,11 @@ def aggregate(
     greatest, count = numbers.max(initial=0), _given(ngroups)
     if count is None:
         count = _whole(greatest, "'groups' of aggregate")
-    check_dense((count, target.shape[1]))
+    if count * max(1, target.shape[1]) >= limits.LARGE_CELLS:
+        with naming("the result of aggregate"):
+            check_dense((count, target.shape[1]))
+            copies = 1 if fn == "sum" else _WORKING_COPIES
+            check_room(8 * copies * count * max(1, target.shape[1]), f"the {fn} of {count} groups")
     if greatest > count:
         # The dropped rows go to one more group.
         numbers = np.minimum(numbers, count + 1)

@@ -59,9 +59,10 @@ def open_journal(path: str, subject: List, seed: int, settings: List, codes: Lis
 
     if len(codes) != len(settings) or any(type(code) is not str for code in codes.entries):
         raise DMLError("'codes' of openJournal must have one string for each setting")
-    keys = [journal.key(_scalars(each), code) for each, code in zip(settings.entries, codes.entries, strict=True)]
+    checked = [_scalars(each, "each entry in 'settings' of openJournal") for each in settings.entries]
+    keys = [*map(journal.key, checked, codes.entries)]
     stated, fresh_seed = None if seed == -1 else seed, current().next_seed() >> 32
-    seed, recorded = on_driver(journal.resume, path, _scalars(subject), stated, fresh_seed)
+    seed, recorded = on_driver(journal.resume, path, _scalars(subject, "'subject' of openJournal"), stated, fresh_seed)
     return np.array([recorded.get(key, (np.nan,) * 3) for key in keys], float).reshape(-1, 3), seed
 
 
@@ -70,16 +71,16 @@ def write_journal(path: str, setting: List, code: str, loss: float, lossSd: floa
     """Add a trial to a journal that openJournal has begun, at once, from any iteration of a parfor."""
     from dmlite.formats import journal
 
-    current().at_once(journal.record, path, _scalars(setting), code, (loss, lossSd, seconds), status)
+    values = _scalars(setting, "'setting' of writeJournal")
+    current().at_once(journal.record, path, values, code, (loss, lossSd, seconds), status)
 
 
-def _scalars(values: Value) -> dict[str, Scalar]:
-    what = "a journal's setting or subject"
+def _scalars(values: Value, what: str) -> dict[str, Scalar]:
     if type(values) is not List:
         raise DMLError(refuse(values, Kind.LIST, what).cause)
     for value in values.entries:
         if not is_scalar(value):
-            raise DMLError(refuse(value, Kind.SCALAR, f"each entry of {what}").cause)
+            raise DMLError(refuse(value, Kind.SCALAR, f"each value in {what}").cause)
     return by_name(values, what)
 
 

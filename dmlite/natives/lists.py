@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dmlite.errors import DMLError
+from dmlite.natives._naming import about
 from dmlite.natives.registry import native
 from dmlite.runtime.indexing import index, region
 from dmlite.runtime.lists import List
@@ -13,7 +14,7 @@ from dmlite.runtime.values import Value
 def make_list(*entries: Value, **named: Value) -> List:
     """A list of the values, in the order written. Either all have names, or none."""
     if entries and named:
-        raise DMLError("either all of a list's entries have names, or none")
+        raise DMLError("either all the entries given to list have names, or none")
     return List(list(named.values()), list(named)) if named else List(list(entries))
 
 
@@ -26,7 +27,10 @@ def as_list(x: List) -> List:
 @native("remove")
 def remove(x: List, position: int | str) -> tuple[List, List]:
     """[rest, taken]: the list without one entry, and that entry as a list of one."""
-    place, _ = region(x, position, None)
+    try:
+        place, _ = region(x, position, None)
+    except DMLError as error:
+        raise about("'position' of remove", error) from None
     rest = x.copy()
     del rest.entries[place]
     if rest.names is not None:

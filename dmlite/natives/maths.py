@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from dmlite.errors import DMLError, suggestion
+from dmlite.natives._naming import about
 from dmlite.natives.aggregates import largest, smallest
 from dmlite.natives.registry import native
-from dmlite.runtime.casts import condition
+from dmlite.runtime.casts import declared
 from dmlite.runtime.cellwise import Kernel, cellwise
 from dmlite.runtime.deferred import AnyMatrix
 from dmlite.runtime.kernels import Indicator
@@ -95,7 +96,12 @@ _natural_log = unary("log", np.log, lambda x: math.log(x) if x > 0 else -math.in
 @native("log", kind=_like_operands(Kind.DOUBLE), on_numbers=math.log)
 def log(x: AnyMatrix | float, base: AnyMatrix | float | None = None) -> AnyMatrix | float:
     """The logarithm, natural unless a base is given."""
-    return _natural_log(x) if base is None else BINARY["/"](_natural_log(x), _natural_log(base))
+    if base is None:
+        return _natural_log(x)
+    try:
+        return BINARY["/"](_natural_log(x), _natural_log(base))
+    except DMLError as error:
+        raise about("'base' of log", error) from None
 
 
 def _lesser(first: float, second: float) -> float:
@@ -157,10 +163,11 @@ def ifelse(test: AnyMatrix | Scalar, yes: Operand, no: Operand) -> Operand:
     """`yes` where the test is not zero, otherwise `no`. Any of the three may be a scalar."""
     operands: list[Operand] = [test, yes, no]
     shapes = [each.shape for each in operands if is_matrix(each)]
-    if not shapes:
-        return yes if condition(test) else no
-    if is_scalar(test) and is_matrix(chosen := yes if condition(test) else no):
-        return chosen
+    if is_scalar(test):
+        holds = declared(test, Kind.BOOLEAN, "'test' of ifelse") if type(test) is str else test
+        chosen = yes if holds else no
+        if not shapes or is_matrix(chosen):
+            return chosen
     for operand in operands:
         if not (is_matrix(operand) or isinstance(operand, int | float)):
             raise DMLError(f"ifelse cannot put {describe(operand)} into a matrix")
@@ -238,4 +245,8 @@ def outer(x: Dense, y: Dense, op: str) -> AnyMatrix:
 @native("ppred")
 def ppred(x: AnyMatrix | float, y: AnyMatrix | float, op: str) -> AnyMatrix | bool:
     """A comparison given as a string: ppred(x, y, "<") is x < y."""
-    return _operation("ppred", op, COMPARISONS)(x, y)
+    compare = _operation("ppred", op, COMPARISONS)
+    try:
+        return compare(x, y)
+    except DMLError as error:
+        raise about("'x' and 'y' of ppred", error) from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dmlite.errors import DMLError, plural
+from dmlite.natives._naming import about
 from dmlite.natives.registry import native
 from dmlite.runtime.casts import refuse
 from dmlite.runtime.indexing import region
@@ -13,11 +14,14 @@ from dmlite.runtime.values import Kind, Value, is_scalar
 @native("listEntry")
 def list_entry(x: List, position: int | str) -> Value:
     """The entry at this position or of this name, whatever its type. x[position] gives it inside a list of one."""
-    if type(position) is str:
-        return x.entries[x.position(position)]
-    if type(position) is int and 0 < position <= len(x.entries):
-        return x.entries[position - 1]
-    return x.entries[region(x, position, None)[0].start]
+    try:
+        if type(position) is str:
+            return x.entries[x.position(position)]
+        if type(position) is int and 0 < position <= len(x.entries):
+            return x.entries[position - 1]
+        return x.entries[region(x, position, None)[0].start]
+    except DMLError as error:
+        raise about("'position' of listEntry", error) from None
 
 
 @native("listNames")
@@ -40,9 +44,9 @@ def named_list(names: List, values: List) -> List:
     seen = set()
     for name in names.entries:
         if type(name) is not str:
-            raise DMLError(refuse(name, Kind.STRING, "each name").cause)
+            raise DMLError(refuse(name, Kind.STRING, "each entry in 'names' of namedList").cause)
         if name in seen:
-            raise DMLError(f"the name '{name}' is given twice")
+            raise DMLError(f"in 'names' of namedList, the name '{name}' is given twice")
         seen.add(name)
     return List(values.entries.copy(), names.entries.copy() or None)
 

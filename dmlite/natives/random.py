@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dmlite.errors import DMLError
+from dmlite.natives._naming import about
 from dmlite.natives.construct import filled, stated_shape
 from dmlite.natives.registry import native
 from dmlite.runtime.casts import declared
 from dmlite.runtime.context import current
 from dmlite.runtime.deferred import AnyMatrix
-from dmlite.runtime.matrices import check_dense, check_shape
+from dmlite.runtime.matrices import check_dense, check_shape, zeros
 from dmlite.runtime.values import Dense, Kind, describe, double_text
 
 _NO_SEED = -1
+_SIZES = "'rows' and 'cols' of rand"
 _DISTRIBUTIONS = ("uniform", "normal", "poisson")
 _MAX_LAMBDA = 1e18
 
@@ -35,7 +37,10 @@ def rand(
     from dmlite.natives.generators.distributions import Normal, Poisson, Uniform
     from dmlite.natives.generators.grid import Grid
 
-    check_shape((rows, cols))
+    try:
+        check_shape((rows, cols))
+    except DMLError as error:
+        raise about(_SIZES, error) from None
     name = pdf.lower()
     if name not in _DISTRIBUTIONS:
         raise DMLError(f"""'pdf' of rand must be "uniform", "normal" or "poisson", but it is {describe(pdf)}""")
@@ -46,9 +51,9 @@ def rand(
             f"'lambda' of rand must be above 0 and at most {double_text(_MAX_LAMBDA)}, but it is {double_text(lambda_)}"
         )
     if not (sparsity and rows and cols):
-        return filled(0.0, (rows, cols))
+        return filled(0.0, (rows, cols), _SIZES)
     if name == "uniform" and min_ == max_ and (sparsity == 1 or min_ == 0):
-        return filled(min_, (rows, cols))
+        return filled(min_, (rows, cols), _SIZES)
     seeded = seed != _NO_SEED
     distribution = (
         Uniform(min_, max_) if name == "uniform" else Normal() if name == "normal" else Poisson(lambda_, seeded)
@@ -73,9 +78,12 @@ def sample(range_: int, size: int, replace: bool | int | float = False, seed: in
         raise DMLError(f"'range' of sample must be from 1 to {samples.MAX_POPULATION}, but it is {range_}")
     if size > max(range_, 0) and not replace:
         raise DMLError(f"sample cannot draw {size} different values from {range_}; replace=TRUE lets them repeat")
-    check_dense((size, 1))
+    try:
+        check_dense((size, 1))
+    except DMLError as error:
+        raise about("'size' of sample", error) from None
     if not size:
-        return filled(0.0, (0, 1))
+        return zeros((0, 1))
     if replace:
         values = samples.with_replacement(range_, size, current().next_seed() if seed == _NO_SEED else seed)
     elif seed == _NO_SEED or range_ > samples.MAX_RESERVOIR:

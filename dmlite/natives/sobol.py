@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dmlite.errors import DMLError
+from dmlite.natives._naming import naming
 from dmlite.natives.registry import native
 from dmlite.runtime.context import current
 from dmlite.runtime.matrices import check_dense
@@ -21,5 +22,6 @@ def sobol(n: int, d: int, seed: int = -1) -> Dense:
     for name, value, limit in (("n", n, MAX_POINTS), ("d", d, MAX_DIMENSIONS)):
         if not 1 <= value <= limit:
             raise DMLError(f"'{name}' of sobol must be from 1 to {limit}, but it is {value}")
-    check_dense((n, d))
+    with naming("'n' and 'd' of sobol"):
+        check_dense((n, d))
     return points(n, d, current().next_seed() if seed == -1 else seed % 2**64)

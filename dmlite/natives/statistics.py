@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dmlite.errors import DMLError
+from dmlite.natives._naming import about
 from dmlite.natives.numerics import reductions
 from dmlite.natives.numerics.checks import check_weights
 from dmlite.natives.registry import native
@@ -161,7 +162,10 @@ def inter_quantile(X: Dense, weights: Dense | float | None = None, p: float | No
     _check_share(share, "'p' of interQuantile", 0.5)
     sample = _Sample("interQuantile", X, weights)
     low, high = math.ceil(share * sample.count), math.ceil((1 - share) * sample.count)
-    check_dense((high - low, 1))
+    try:
+        check_dense((high - low, 1))
+    except DMLError as error:
+        raise about("'weights' of interQuantile", error) from None
     return sample.at(np.arange(low + 1.0, high + 1.0))[:, None]
 
 

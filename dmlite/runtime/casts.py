@@ -69,7 +69,7 @@ def as_scalar(value: Operand) -> Scalar:
     if type(value) in SCALAR_KINDS:
         return value
     if getattr(value, "shape", None) != (1, 1):
-        raise DMLError(f"as.scalar needs exactly one value, but this is {describe(value)}")
+        raise DMLError(f"exactly one value is needed, but this is {describe(value)}")
     if type(value) is List:
         return as_scalar(value.entries[0])
     return value.cell(0, 0) if type(value) is Frame else float(collect(value)[0, 0])

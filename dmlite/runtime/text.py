@@ -92,7 +92,8 @@ def _converted(value: Scalar, conversion: str, flags: str, precision: int | None
         raise DMLError(f"print does not know '{specifier}'; it knows %s %d %f %e %g %b %x %o %n and %%")
     whole = conversion in "dxo"
     if isinstance(value, str | bool) or (whole and value % 1 != 0):
-        raise DMLError(f"'{specifier}' needs {'a whole' if whole else 'a'} number, but was given {describe(value)}")
+        wanted = "a whole number" if whole else "a number"
+        raise DMLError(f"in print's format, '{specifier}' needs {wanted}, but was given {describe(value)}")
     style = ("+" if "+" in flags else " " if " " in flags else "") + ("," if "," in flags and conversion != "x" else "")
     if whole:
         text = format(int(value), style + conversion)

@@ -23,7 +23,7 @@ from dmlite.formats import failing_to
 from dmlite.formats.replacing import replace
 from dmlite.runtime.context import warn
 from dmlite.runtime.parfor.driver import on_driver
-from dmlite.runtime.values import Dense
+from dmlite.runtime.values import Dense, describe
 
 MAX_PANELS = 24
 # Beyond this, matplotlib's margins and ticks overflow.
@@ -42,10 +42,9 @@ def picture(file: str, title: str, panels: int = 1, share_x: bool = False) -> It
     """Panels with one y scale to draw on. They replace the file when the block ends."""
     if panels > MAX_PANELS:
         raise DMLError(f"a picture has at most {MAX_PANELS} panels, but this one needs {panels}")
-    with failing_to("write", file) as path:
-        form = os.path.splitext(path)[1][1:].lower()
-        if form not in ("png", "svg"):
-            raise DMLError("a picture's name must end in .png or .svg")
+    form = os.path.splitext(file)[1][1:].lower()
+    if form not in ("png", "svg"):
+        raise DMLError(f"'file' must end in .png or .svg, but it is {describe(file)}")
     content = io.BytesIO()
     with _DRAWING, warnings.catch_warnings(record=True) as remarks:
         warnings.simplefilter("always", UserWarning)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.cbook import boxplot_stats
 
 from dmlite.errors import DMLError, plural
+from dmlite.natives._naming import naming
 from dmlite.natives.drawing import canvas
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.lists import List
@@ -38,7 +39,7 @@ def draw_xy(
         raise DMLError(f"""'log' must be "x", "y" or "xy", but it is {describe(log)}""")
     if x.shape not in (y.shape, (y.shape[0], 1)):
         shapes = f"x is {shape_text(x.shape)} and y is {shape_text(y.shape)}"
-        raise DMLError(f"x needs as many rows as y, in one column or one for each of y's, but {shapes}")
+        raise DMLError(f"'x' needs as many rows as 'y', in one column or one for each of y's, but {shapes}")
     across, up = _numbers(x, "x", "x" in log), _numbers(y, "y", "y" in log)
     count = up.shape[1]
     labels = _labels(y, names)
@@ -82,13 +83,14 @@ def _numbers(table: Dense | Frame, name: str, log: bool = False) -> Dense:
     """The cells, with NaN for those that cannot be drawn."""
     if table.shape[1] > MAX_COLUMNS:
         cure = f"; to draw a row, give t({name})" if table.shape[0] == 1 else ""
-        raise DMLError(f"a plot takes at most {MAX_COLUMNS} columns, but {name} is {shape_text(table.shape)}{cure}")
-    values = table.to_matrix() if isinstance(table, Frame) else table
+        raise DMLError(f"a plot takes at most {MAX_COLUMNS} columns, but '{name}' is {shape_text(table.shape)}{cure}")
+    with naming(f"'{name}'"):
+        values = table.to_matrix() if isinstance(table, Frame) else table
     shown = canvas.drawable(values)
     if not shown.any():
-        raise DMLError(f"{name} holds no number that can be drawn")
+        raise DMLError(f"'{name}' holds no number that can be drawn")
     if log and (least := values[shown].min()) <= 0:
-        raise DMLError(f"a logarithmic axis needs positive values, but {name} holds {scalar_text(float(least))}")
+        raise DMLError(f"a logarithmic axis needs positive values, but '{name}' holds {scalar_text(float(least))}")
     return values if shown.all() else np.where(shown, values, np.nan)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from dmlite.errors import DMLError, plural
+from dmlite.natives._naming import naming
 from dmlite.natives.drawing import canvas
 from dmlite.runtime.columns import Column
 from dmlite.runtime.frames import Frame
@@ -23,10 +24,11 @@ def draw_trials(trials: Frame, file: str, title: str, space: List | None) -> Non
     if "loss" not in trials.names[1:]:
         raise DMLError("'trials' must come from gridSearch or tune: the parameters' columns, then one named loss")
     count = trials.names.index("loss", 1)
-    loss = trials.slice(slice(None), slice(count, count + 1)).to_matrix()[:, 0]
+    with naming("'trials'"):
+        loss = trials.slice(slice(None), slice(count, count + 1)).to_matrix()[:, 0]
     shown = canvas.drawable(loss)
     if not shown.any():
-        raise DMLError("no trial has a loss that can be drawn")
+        raise DMLError("in 'trials', no trial has a loss that can be drawn")
     # Of equal losses the last wins, as in the searches.
     winner = np.flatnonzero(loss == np.nanmin(loss))[-1]
     others = {"failed": np.isnan(loss), "off the scale": ~shown & ~np.isnan(loss)}
@@ -52,7 +54,8 @@ def draw_trials(trials: Frame, file: str, title: str, space: List | None) -> Non
 
 def _range_kind(space: List | None, name: str) -> str | None:
     """The function that made the parameter's range, if the space gives it one."""
-    entry = None if space is None else space.entries[space.position(name)]
+    with naming("'space'"):
+        entry = None if space is None else space.entries[space.position(name)]
     return str(entry.entries[0]) if isinstance(entry, List) and entry.names == ["range", "lo", "hi"] else None
 
 

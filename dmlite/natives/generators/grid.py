@@ -15,6 +15,7 @@ import numpy as np
 from dmlite.errors import DMLError
 from dmlite.natives.generators import lcg, well
 from dmlite.natives.generators.distributions import Distribution, Uniform
+from dmlite.natives.numerics.checks import check_room
 from dmlite.runtime import limits
 from dmlite.runtime.context import current
 from dmlite.runtime.deferred import AnyMatrix, Form, note
@@ -132,11 +133,7 @@ class Grid:
 
     def _sparse(self) -> Matrix:
         size = self.sparsity * self.shape[0] * self.shape[1] * _BYTES_TO_ASSEMBLE
-        if size > limits.machine_memory():
-            raise DMLError(
-                f"a random {shape_text(self.shape)} matrix of this 'sparsity' needs {limits.size_text(size)}, "
-                f"and this machine has {limits.size_text(limits.machine_memory())}"
-            )
+        check_room(size, f"a random {shape_text(self.shape)} matrix of this 'sparsity'")
 
         def cells(blocks: _Blocks) -> tuple[Dense, Dense, Dense]:
             positions, values = self._cells(blocks, 0)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dmlite.errors import DMLError, plural
+from dmlite.natives._naming import naming
 from dmlite.natives.lambdas import java
 from dmlite.natives.lambdas.disguised import replace_disguised
 from dmlite.natives.lambdas.parser import Code, parse
@@ -23,7 +24,8 @@ def map_frame(frame: Frame, text: str, margin: int) -> Frame:
         raise DMLError(f"'margin' of map must be 0 (cells), 1 (rows) or 2 (columns), but it is {margin}")
     if call := re.fullmatch(r"UtilFunctions\.syntacticalPatternDiscovery\((.*)\)", text.strip(), re.DOTALL):
         return replace_disguised(frame, call[1])
-    arity, code = parse(text)
+    with naming("'function' of map"):
+        arity, code = parse(text)
     if arity == 2 and margin == 0:
         return _pairs(frame, code)
     if arity != 1:

@@ -126,7 +126,6 @@ class Windows:
 
     def _striped(self, work: Callable[[list[slice]], T]) -> list[T]:
         canvas = (self.channels * self.padded[0], self.padded[1])
-        check_dense(canvas)
         check_dense((self._cells_for_output_row(), 1))
         size = _TILE_CELLS // max(self._cells_for_output_row() * self.output[0], canvas[0] * canvas[1])
         size = size if size >= _FEWEST_TOGETHER else 1
