@@ -187,7 +187,7 @@ class _Checker:
                 self.facts.notices[loop] = Notice(conflict.cause, place)
             else:
                 self.facts.errors[loop] = DMLError(conflict.cause, [place])
-        return before | {name: head[name] for name in sharing.results}
+        return before | {name: head[name] for name in [*sharing.results, loop.variable.name]}
 
     # ---- Expressions
 

@@ -121,12 +121,15 @@ class FunctionCompiler:
         iterations = outer.expressions.temporary()
         first, arguments[1] = py.assign(iterations, arguments[1]), py.load(iterations)
         names = [*map(py.variable, results), *map(py.owned, results)]
+        counter = loop.variable.name
+        last = py.assign(py.variable(counter), py.item(py.load(iterations), -1))
         return [
             first,
             *self._or_none(shared),
             py.unpack(names, self._globals.call(run_parfor, *arguments)),
             *[check for name in results for check in self._if_set(name, outer.recheck_ownership(shared, [name]))],
             *self._unset_if_none(shared),
+            ast.If(py.load(iterations), [last, *outer.disown(counter)], []),
         ]
 
     def _body(self, outer: Statements, loop: nodes.For, shared: list[str]) -> Body:

@@ -51,7 +51,8 @@ def _span(subscript: Subscript, target: Value, axis: int) -> slice:
     noun = "entry" if type(target) is List and not axis else ("row", "column")[axis]
     asked = f"{noun} {first}" if first == last else f"the {noun} range {first}:{last}"
     if first < 1:
-        raise DMLError(f"{asked} does not exist: indices start at 1")
+        habit = ", and a negative one neither counts from the end nor leaves anything out" * (first < 0)
+        raise DMLError(f"{asked} does not exist: indices start at 1{habit}")
     if last < first:
         raise DMLError(f"{asked} runs backwards")
     raise DMLError(f"{asked} is outside {describe(target)}")
@@ -67,6 +68,8 @@ def _position(subscript: Operand, target: Value) -> int:
     if is_matrix(subscript) and subscript.shape == (1, 1):
         return to_integer(float(collect(subscript)[0, 0]))
     hint = "; removeEmpty(..., select=...) picks rows by a vector" if is_matrix(subscript) else ""
+    if type(subscript) is str:
+        hint = "; only lists are indexed by name, so give the column's number"
     raise DMLError(f"an index must be one number, but it is {describe(subscript)}{hint}")
 
 

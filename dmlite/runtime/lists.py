@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dmlite.errors import DMLError, plural, suggestion
+from dmlite.errors import DMLError, suggestion
 from dmlite.runtime.values import Kind, Value
 
 
@@ -38,11 +38,6 @@ class List:
         except ValueError:
             hint = suggestion(name, self.names) or f"; its names are {', '.join(self.names[:20])}"
             raise DMLError(f"the list has no entry '{name}'{hint}") from None
-
-    def sole_entry(self) -> Value:
-        if len(self.entries) != 1:
-            raise DMLError(f"expected a list of one entry, but it has {plural(len(self), 'entry', 'entries')}")
-        return self.entries[0]
 
     def push(self, value: Value) -> None:
         """Append in place. A list of one entry is unwrapped, and brings its name."""

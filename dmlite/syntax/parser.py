@@ -59,7 +59,11 @@ _HABITS = (
     (r"\b(np|pd|numpy|math)", r"\.\w", "builtins need no prefix; `dmlite doc` lists them"),
     (r"\bf", r"[\"'][^\n]*\{", 'text is joined with +, as in "loss " + x'),
     (r"(^|\n)\s*print +", r"[^(=<]", "print needs parentheses"),
-    (r"(^|\n)\s*(\w+\s*)?", r"(\(\w+\s*)?(,\s*\w+\s*)+\)?\s*=(?!=)", "several results are taken as [a, b] = f(...)"),
+    (
+        r"(^|[\n;{])\s*(\w+\s*)?",
+        r"(\(\w+\s*)?(,\s*\w+\s*)+\)?\s*=(?!=)",
+        "several results are taken as [a, b] = f(...)",
+    ),
     (r"(^|[\n;{])\s*\w+", r"\+\+|--", "DML has no ++ or --; write x += 1"),
     (r"(^|[\n;{])\s*\w+\s*", r"->|<<-|:=", "an assignment is written x = value"),
     (r"(=|<-)\s*", r"\{", "DML has no dictionary; write list(name=value, ...)"),

@@ -281,3 +281,20 @@ def test_habits_from_other_languages_lead_to_the_cure(line, cure):
     status, _, err = run(f"print(1)\n{line}\n")
     assert status == 2
     assert err.startswith("test.dml:2:") and cure in err.splitlines()[0]
+
+
+def test_the_default_of_a_given_argument_is_not_checked():
+    assert output("n = ifdef($n, ncol(unknown))\nprint(n)", "n=3") == "3\n"
+
+
+def test_other_encodings_are_tolerated_only_in_comments():
+    Path("old.dml").write_bytes(b'# caf\xe9\nprint("#") /* \xfc */')
+    assert command("run", "old.dml").out == "#\n"
+    Path("old.dml").write_bytes(b'# caf\xe9\nprint("#\xe9")')
+    assert "not UTF-8 text (see its line 2)" in command("run", "old.dml").err
+
+
+def test_warnings_for_what_systemds_reads_otherwise():
+    assert "'by', so this is taken as 'incr'" in run("print(seq(1, 5, by=2))").err
+    assert "0.5 loses its fraction" in run("f = function(Integer n) { print(n) }\nf(0.5)").err
+    assert "runs in order" in run("R = seq(1, 2)\nparfor (i in 1:2) if (sum(R) > 0) R[i, 1] = 0").err
