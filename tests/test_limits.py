@@ -6,10 +6,12 @@ import random
 import re
 import time
 
+import pytest
 from harness import ROOT, output, run
 
 from dmlite.compile.program import Program, Recipe
 from dmlite.errors import DMLError, Source
+from dmlite.runtime import limits
 
 
 def test_expression_of_five_thousand_terms():
@@ -56,3 +58,9 @@ def test_damaged_scripts_give_only_dml_errors():
             program.check()
             compiled += bool(program.explain())
     assert compiled > tried / 20
+
+
+@pytest.mark.parametrize("matrix", ["matrix(0, 2e9, 9)", "table(seq(1, 2), seq(1, 2), 2e9, 9)"])
+def test_even_a_sparse_matrix_needs_room_for_its_rows(matrix, monkeypatch):
+    monkeypatch.setattr(limits, "machine_memory", lambda: 10**9)
+    assert "a sparse 2000000000x9 matrix needs 8" in run(f"print(sum({matrix}))").err

@@ -133,5 +133,5 @@ def _rows(step: Step, settings: Settings, widest: int, start: int, stop: int) ->
                 end = min(row + height, stop)
                 result[row - start : end - start] = rows_of(step, row, end)
     except Exception as error:
-        raise located(error) from error.__cause__
+        raise (failure := located(error)) from failure.__cause__
     return result

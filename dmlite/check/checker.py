@@ -313,6 +313,9 @@ class _Checker:
         if isinstance(callee, Native):
             if callee.unsupported:
                 raise DMLError(f"{call.name} is not supported: {callee.unsupported}")
+            for argument in (each for each in call.arguments if each.name in callee.ignored):
+                self.warn(argument, f"'{argument.name}' has no effect on {call.name}")
+            named = [each for each in named if each[0] not in callee.ignored]
             forms = {each.kind for each in callee.python_parameters}
             if inspect.Parameter.VAR_POSITIONAL in forms:
                 positional, rest = positional[: len(accepted)], positional[len(accepted) :]

@@ -160,7 +160,7 @@ class Program:
         try:
             values = self.compiled(None).function(*[inputs[name] for name in self.recipe.inputs])
         except Exception as error:
-            raise located(error) from error.__cause__
+            raise (failure := located(error)) from failure.__cause__
         return {name: value for name, value in zip(self.kept, values, strict=True) if value is not None}
 
 

@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from dmlite.errors import DMLError, suggestion
+from dmlite.formats import lax_json
 from dmlite.formats.options import AUTHOR, Options, normalized
 from dmlite.formats.storage import read_text
 from dmlite.runtime.scalars import to_boolean, to_double, to_integer
@@ -18,28 +19,32 @@ _REMARKS = ("author", "created", "description", "privacy", "fine_grained_privacy
 def _text(value: Any) -> str:
     if not isinstance(value, str):
         raise TypeError
-    return value
+    return str(value)
 
 
 def _texts(value: Any) -> tuple[str, ...]:
-    return tuple(map(str, value)) if isinstance(value, list) else (_text(value),)
+    return tuple(map(_text, value)) if isinstance(value, list) else (_text(value),)
+
+
+def _number(value: Any) -> float:
+    return to_double(_text(value))
 
 
 def _whole(value: Any) -> int:
-    if to_double(value) % 1:
+    if _number(value) % 1:
         raise TypeError
-    return to_integer(value)
+    return to_integer(_text(value))
 
 
 def _flag(value: Any) -> bool:
-    return to_boolean(value if isinstance(value, bool) else _text(value))
+    return to_boolean(_text(value))
 
 
 _KEYS: dict[str, Any] = {
     **dict.fromkeys(("data_type", "value_type", "format", "sep", "indSep", "encoding", "decimal"), _text),
     **dict.fromkeys(("rows", "cols", "nnz", "rows_in_block", "cols_in_block", "skip"), _whole),
     **dict.fromkeys(("header", "fill", "sparse", "rowNames"), _flag),
-    "default": to_double,
+    "default": _number,
     "naStrings": _texts,
     "schema": lambda value: ",".join(_texts(value)),
 }
@@ -74,32 +79,20 @@ def _comparable(key: str, value: Any) -> object:
 
 
 def _load(path: str) -> Options:
-    try:
-        content = json.loads(read_text(path, None, _MAX_BYTES), object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        raise DMLError(f"line {error.lineno}, column {error.colno} is not JSON ({error.msg})") from None
-    except (RecursionError, ValueError):
-        raise DMLError("a value is too long or too deeply nested") from None
+    content = lax_json.parse(read_text(path, None, _MAX_BYTES), "it")
     if not isinstance(content, dict):
         raise DMLError('expected a JSON object, such as {"format": "csv", "header": true}')
     stated = {}
     for key, value in content.items():
         if key not in _KEYS and key not in _REMARKS:
             raise DMLError(f"'{key}' is not an argument of read{suggestion(key, _KEYS)}")
-        if key in _KEYS and value is not None:
+        if key in _KEYS and not (type(value) is lax_json.Bare and value == "null"):
             try:
                 stated[key] = _KEYS[key](value)
-            except (DMLError, TypeError, OverflowError):
-                raise DMLError(f"'{key}' cannot be {json.dumps(value)[:60]}") from None
+            except (DMLError, TypeError, ValueError):
+                shown = value if type(value) is lax_json.Bare else json.dumps(value)
+                raise DMLError(f"'{key}' cannot be {shown[:60]}") from None
     return normalized(Options(path, author=str(content.get("author") or ""), **stated))
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    content: dict[str, Any] = {}
-    for key, value in pairs:
-        if content.setdefault(key, value) is not value and content[key] != value:
-            raise DMLError(f"'{key}' is given twice")
-    return content
 
 
 def encoded(facts: dict[str, Any]) -> bytes:

@@ -45,7 +45,11 @@ def read(
     return on_driver(formats.read, formats.Options(file, **stated)._replace(naStrings=_texts(naStrings)))
 
 
-@native("write", pure=False)
+@native(
+    "write",
+    pure=False,
+    ignored=("rows", "cols", "nnz", "value_type", "data_type", "naStrings", "privacy", "fmt", "delimiter"),
+)
 def write(
     x: Operand,
     file: str,

@@ -206,6 +206,9 @@ def _register_pair(name: str, summary: str, kernel: Kernel, scalar: Kind) -> Ope
 
 _BY_SYMBOL = {
     **BINARY,
+    "&&": BINARY["&"],
+    "||": BINARY["|"],
+    "log": log,
     "min": _MINIMUM,
     "max": _MAXIMUM,
     "xor": _register_pair(

@@ -79,6 +79,7 @@ class Native:
         in_place: Callable[..., Any] | None = None,
         shape_only: bool = False,
         unsupported: str = "",
+        ignored: Sequence[str] = (),
     ) -> None:
         self.function = function
         self.names = names
@@ -98,6 +99,8 @@ class Native:
         self.shape_only = shape_only
         # Why a script that calls it is refused before it runs.
         self.unsupported = unsupported
+        # Names that SystemDS's scripts give to arguments with no effect. They get a warning, not an error.
+        self.ignored = ignored
 
     @property
     def help(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,7 @@ from dmlite.runtime.deferred import AnyMatrix
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.lists import List
 from dmlite.runtime.pipeline import collect, settle
-from dmlite.runtime.scalars import to_boolean, to_double, to_integer
+from dmlite.runtime.scalars import INTEGER_LIMIT, to_boolean, to_double, to_integer
 from dmlite.runtime.values import SCALAR_KINDS, Kind, Operand, Scalar, Value, describe, is_matrix, kind_of, scalar_text
 
 SCALAR_CASTS: dict[Kind, Callable[[Scalar], Any]] = {
@@ -37,6 +38,9 @@ def declared(value: Operand, kind: Kind, what: str) -> Operand:
     found = kind_of(value)
     if found in kind:
         return value
+    if kind is Kind.INTEGER and found is Kind.DOUBLE and math.isinf(value):
+        # Scripts say "no limit" that way.
+        return INTEGER_LIMIT - 1 if value > 0 else 1 - INTEGER_LIMIT
     if found in Kind.SCALAR and kind in SCALAR_CASTS:
         try:
             return SCALAR_CASTS[kind](value)

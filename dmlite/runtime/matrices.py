@@ -22,10 +22,13 @@ def check_shape(shape: Shape) -> None:
 def check_dense(shape: Shape) -> None:
     """Refuse, before allocating it, a dense matrix that the machine cannot hold."""
     check_shape(shape)
-    size = 8 * shape[0] * shape[1]
+    _check_room("dense", shape, 8 * shape[0] * shape[1])
+
+
+def _check_room(storage: str, shape: Shape, size: int) -> None:
     if size > limits.machine_memory():
         raise DMLError(
-            f"a dense {shape_text(shape)} matrix needs {limits.size_text(size)}, "
+            f"a {storage} {shape_text(shape)} matrix needs {limits.size_text(size)}, "
             f"and this machine has {limits.size_text(limits.machine_memory())}"
         )
 
@@ -71,6 +74,7 @@ def zeros(shape: Shape) -> Matrix:
         return np.zeros(shape)
     from scipy.sparse import csr_array
 
+    _check_room("sparse", shape, 4 * shape[0])
     return csr_array(shape, dtype=np.float64)
 
 
@@ -83,6 +87,7 @@ def from_cells(rows: Dense, columns: Dense, values: Dense, shape: Shape) -> Matr
         return np.bincount(positions, values, shape[0] * shape[1]).astype(np.float64, copy=False).reshape(shape)
     from scipy.sparse import csr_array
 
+    _check_room("sparse", shape, 4 * shape[0] + 12 * len(values))
     result = csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape, dtype=np.float64)
     result.eliminate_zeros()
     return result

@@ -96,7 +96,8 @@ def _converted(value: Scalar, conversion: str, flags: str, precision: int | None
         raise DMLError(f"in print's format, '{specifier}' needs {wanted}, but was given {describe(value)}")
     style = ("+" if "+" in flags else " " if " " in flags else "") + ("," if "," in flags and conversion != "x" else "")
     if whole:
-        text = format(int(value), style + conversion)
+        radix = {"x": "0x", "o": "0"}.get(conversion, "") if "#" in flags and value >= 0 else ""
+        text = radix + format(int(value), style + conversion)
     elif value - value != 0:
         text = double_text(value)
     else:

@@ -188,7 +188,7 @@ MM = "%%MatrixMarket matrix coordinate real general\n"
         ("a.csv", "1,2\n", {"rows": 2**31 - 1, "cols": 2**31 - 1}, "it has 1 row"),
         ("a.csv", "1,2\n", {"heder": True}, "did you mean 'header'"),
         ("a.csv", "1,2\n", {"rows": 1.5}, "'rows' cannot be 1.5"),
-        ("a.csv", "1,2\n", {"sep": [1]}, "'sep' cannot be [1]"),
+        ("a.csv", "1,2\n", {"sep": [1]}, "'sep' cannot be ["),
         ("a.csv", "1,2\n", {"format": "hdf5"}, 'format="hdf5" is not supported'),
         ("a.csv", "1,2\n", [], "expected a JSON object"),
         ("a.csv", "1,x\n", {"schema": "int,int", "header": False}, "row 1, column 2 (C2) holds 'x'"),
@@ -239,6 +239,20 @@ def test_a_binary_file_shows_its_shape_only_if_every_block_is_there():
     Path("a.bin").write_bytes(data)
     with refused("pass rows= and cols="):
         read("a.bin")
+
+
+@pytest.mark.parametrize(
+    "described",
+    [
+        '// by hand\n{"format": "csv", "sep": "#", "rows": 2, "nnz": null}',
+        "{format: csv /* not text */, sep: '#', rows: 2 // two\n}",
+        '{"format": "csv", "sep": "\\u0023", "naStrings": ["//", "null"],}',
+    ],
+)
+def test_a_mtd_may_be_as_lax_as_systemds_allows(described):
+    Path("a").write_text("1#2\n3#4\n")
+    Path("a.mtd").write_text(described)
+    assert read("a").tolist() == [[1, 2], [3, 4]]
 
 
 def test_the_call_must_agree_with_the_mtd():

@@ -113,8 +113,14 @@ def test_a_write_keeps_links_and_permissions_and_replaces_parts():
     Path("link").symlink_to("d")
     write(NEW, "link")
     assert Path("link").is_symlink() and Path("d").stat().st_mode & 0o777 == 0o600 and (read("link") == NEW).all()
-    write(NEW, os.devnull)
-    assert not Path(os.devnull + ".mtd").exists()
+
+
+def test_a_pipe_is_written_to_and_not_replaced():
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        write(np.eye(1), "pipe", format="csv")
+        assert reader.read() == "1.0\n"
+    assert os.listdir() == ["pipe"] and Path("pipe").is_fifo()
 
 
 @pytest.mark.parametrize("form", ["npy", "by column", "parquet", "csv", "binary"])

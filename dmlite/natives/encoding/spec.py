@@ -1,36 +1,26 @@
-"""The lax JSON of transform and tokenize specs.
-
-Quotes are optional and may be single, and a comma may trail. Every atom is kept as its text, because only its use tells
-whether `007` is a number or a name.
-"""
+"""Transform and tokenize specs, whose parts are checked as they are used."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from typing import TypeAlias
 
 from dmlite.errors import DMLError, suggestion
-from dmlite.natives.lambdas.java import unescaped
+from dmlite.formats import lax_json
+from dmlite.formats.lax_json import Node
 from dmlite.runtime.limits import MAX_SIDE
-
-_Node: TypeAlias = "str | list[_Node] | dict[str, _Node]"
-
-_MAX_DEPTH = 20
-_BLANK = re.compile(r"[\s\ufeff]*")
-_ATOM = re.compile(r""""((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|([^\s{}\[\]:,"'][^{}\[\]:,"\r\n]*)""", re.DOTALL)
 
 
 class Spec:
     """A spec or a part of one. Each accessor checks the part's form, and names the part if that is wrong."""
 
-    def __init__(self, node: _Node, what: str) -> None:
+    def __init__(self, node: Node, what: str) -> None:
         self._node = node
         self.what = what
 
     @staticmethod
     def parse(text: str) -> Spec:
-        return Spec(_Reader(text).whole(), "the spec")
+        return Spec(lax_json.parse(text, "the spec"), "the spec")
 
     @property
     def is_object(self) -> bool:
@@ -44,7 +34,7 @@ class Spec:
             raise DMLError(f"{self.what} needs '{key}'")
         return self.get(key, "")
 
-    def get(self, key: str, default: _Node) -> Spec:
+    def get(self, key: str, default: Node) -> Spec:
         return Spec(self._fields().get(key, default), f"'{key}' in the spec")
 
     def allow(self, keys: Collection[str]) -> Spec:
@@ -61,7 +51,7 @@ class Spec:
     def text(self) -> str:
         if not isinstance(self._node, str):
             raise self._wrong("a single value")
-        return self._node
+        return str(self._node)
 
     def count(self, most: int = MAX_SIDE) -> int:
         match = re.fullmatch(r"([0-9]{1,10})(\.0*)?", self.text())
@@ -77,7 +67,7 @@ class Spec:
     def flag(self, key: str) -> bool:
         return self.get(key, "false").choice("true", "false") == "true"
 
-    def _fields(self) -> dict[str, _Node]:
+    def _fields(self) -> dict[str, Node]:
         if not isinstance(self._node, dict):
             raise self._wrong("an object in braces")
         return self._node
@@ -90,62 +80,3 @@ class Spec:
 
 def _listing(keys: Collection[str]) -> str:
     return f"; it can have {', '.join(keys)}"
-
-
-class _Reader:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._at = 0
-
-    def whole(self) -> _Node:
-        node = self._value(0)
-        if self._peek():
-            raise self._expected("nothing more")
-        return node
-
-    def _value(self, depth: int) -> _Node:
-        if depth > _MAX_DEPTH:
-            raise DMLError(f"the spec is nested more than {_MAX_DEPTH} deep")
-        if self._take("["):
-            entries = []
-            while not self._take("]"):
-                entries.append(self._value(depth + 1))
-                self._separator("]")
-            return entries
-        if self._take("{"):
-            fields: dict[str, _Node] = {}
-            while not self._take("}"):
-                if (key := self._atom("a key or '}'")) in fields:
-                    raise DMLError(f"the spec has '{key}' twice")
-                if not self._take(":"):
-                    raise self._expected("':'")
-                fields[key] = self._value(depth + 1)
-                self._separator("}")
-            return fields
-        return self._atom("a value")
-
-    def _atom(self, wanted: str) -> str:
-        match = _ATOM.match(self._text, self._at)
-        if match is None:
-            raise self._expected(wanted)
-        self._at = match.end()
-        return match[3].rstrip() if match[3] else unescaped(match[0][1:-1])
-
-    def _separator(self, closer: str) -> None:
-        if not self._take(",") and self._peek() != closer:
-            raise self._expected(f"',' or '{closer}'")
-
-    def _peek(self) -> str:
-        if blank := _BLANK.match(self._text, self._at):
-            self._at = blank.end()
-        return self._text[self._at : self._at + 1]
-
-    def _take(self, mark: str) -> bool:
-        found = self._peek() == mark
-        self._at += found
-        return found
-
-    def _expected(self, wanted: str) -> DMLError:
-        rest = self._text[self._at : self._at + 20]
-        place = f"at character {self._at + 1}, before {rest!r}" if rest else "at its end"
-        return DMLError(f"the spec is not valid JSON: expected {wanted} {place}")

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 import operator
-import re
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -17,8 +16,6 @@ from dmlite.runtime import scalars
 from dmlite.runtime.columns import cell_text
 
 MAX_STRING = 1 << 27
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
-_CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "\\": "\\", "/": "/", '"': '"', "'": "'"}
 
 
 class Char(int):
@@ -41,16 +38,6 @@ def text(value: Any) -> str:
     if type(value) is tuple:
         raise DMLError('an array is not text; pick an element, as in x.split(",")[0], or use String.join')
     return "null" if value is None else chr(value) if type(value) is Char else cell_text(value)
-
-
-def unescaped(text: str) -> str:
-    """The text between the quotes of a JSON or Java string. An unknown escape, such as a regex's, stays as it is."""
-
-    def character(match: re.Match[str]) -> str:
-        return chr(int(match[1][1:], 16)) if len(match[1]) > 1 else _CONTROLS.get(match[1], match[0])
-
-    # The round trip joins surrogate pairs.
-    return _ESCAPE.sub(character, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def check_length(length: int) -> None:

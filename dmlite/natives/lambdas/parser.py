@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from dmlite.errors import DMLError, suggestion
+from dmlite.formats.lax_json import unescaped
 from dmlite.natives.lambdas import java, methods
 
 # Gives an expression's value from the lambda's arguments.
@@ -182,9 +183,9 @@ def _binary(symbol: str, left: Code, right: Code) -> Code:
 
 def _literal(token: str) -> Any:
     if token[0] == '"':
-        return java.unescaped(token[1:-1])
+        return unescaped(token[1:-1])
     if token[0] == "'":
-        if len(letter := java.unescaped(token[1:-1])) != 1:
+        if len(letter := unescaped(token[1:-1])) != 1:
             raise DMLError(f"single quotes in a lambda hold one character, so {token[:30]} needs double quotes")
         return java.Char(ord(letter))
     if not (digits := token.rstrip("lL")).isdecimal():
