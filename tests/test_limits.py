@@ -63,4 +63,4 @@ def test_damaged_scripts_give_only_dml_errors():
 @pytest.mark.parametrize("matrix", ["matrix(0, 2e9, 9)", "table(seq(1, 2), seq(1, 2), 2e9, 9)"])
 def test_even_a_sparse_matrix_needs_room_for_its_rows(matrix, monkeypatch):
     monkeypatch.setattr(limits, "machine_memory", lambda: 10**9)
-    assert "a sparse 2000000000x9 matrix needs 8" in run(f"print(sum({matrix}))").err
+    assert "GB, and this machine has 1 GB" in run(f"print(sum({matrix}))").err
