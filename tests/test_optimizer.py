@@ -3,11 +3,17 @@
 import tracemalloc
 from functools import wraps
 
+import numpy as np
 import pytest
 from harness import assert_same_output, output, run
 
+from dmlite.compile.program import Program, Recipe
+from dmlite.errors import Source
 from dmlite.natives import all_natives
 from dmlite.runtime import products
+from dmlite.runtime.context import Settings, running
+from dmlite.runtime.pipeline import collect
+from dmlite.runtime.values import Kind
 
 DATA = "X = rand(rows=6000, cols=40, seed=1); y = rand(rows=6000, cols=1, seed=2); R = matrix(0, 6, 1)\n"
 
@@ -100,6 +106,31 @@ def test_invariants_are_computed_once(loop, times, monkeypatch):
     monkeypatch.setattr(native, "function", wraps(exp)(lambda x: (calls.append(x), exp(x))[1]))
     assert_same_output(output(script, "--seed", 1, "--workers", 1), plain)
     assert len(calls) == times
+
+
+@pytest.mark.parametrize(
+    ("expression", "steps"),
+    [
+        ("-2 * A %*% t(B) + a + b", 1),
+        ("3 - (-(A %*% t(B)) / 4 - b - a)", 1),
+        ("(A %*% t(B) + a / 0) * 0.5 - log(b - 1)", 1),
+        ("A %*% t(B) / 3", 2),
+        ("2 / (A %*% t(B))", 2),
+        ("A %*% t(B) - outer(a, b, '*')", 3),
+    ],
+)
+def test_a_wide_product_absorbs_exact_scales_and_offsets(expression, steps):
+    draw = np.random.default_rng(1)
+    shapes = {"A": (400, 3), "B": (500, 3), "a": (400, 1), "b": (1, 500)}
+    inputs = {name: draw.integers(0, 4, shape) + 0.0 for name, shape in shapes.items()}
+    results = []
+    for optimize in (True, False):
+        recipe = Recipe(Source("test.dml", f"D = {expression}"), inputs=dict.fromkeys(inputs, Kind.MATRIX), kept=("D",))
+        with running(Settings(optimize=optimize)):
+            D = Program(recipe).run(inputs)["D"]
+            assert not optimize or D.step.weight == steps
+            results.append(collect(D))
+    np.testing.assert_allclose(*results, rtol=1e-14 * ("log" in expression))
 
 
 def test_an_ignored_result_is_not_computed():

@@ -38,6 +38,8 @@ PYTHON_COMPARISONS: dict[str, type[ast.cmpop]] = {
 }
 # Python's compiler recurses on the C stack, so longer runs of operators are cut into pieces.
 LONGEST_RUN = 64
+# Whole numbers below this are the same as integers and as doubles.
+EXACT = 2**52
 
 
 class Linker(Scope, Protocol):
@@ -49,6 +51,13 @@ class Linker(Scope, Protocol):
 
     def link(self, definition: Definition, wanted: tuple[int, ...]) -> ast.expr:
         """The Python function that computes the `wanted` results, and gives None for the others."""
+
+
+def as_double(number: ast.expr) -> ast.expr:
+    """For a number that meets a double: Python is quicker when both operands have one type."""
+    if isinstance(number, ast.Constant) and type(number.value) is int and abs(number.value) < EXACT:
+        return ast.Constant(float(number.value))
+    return number
 
 
 def _is_set(variables: dict[str, Any], name: Value) -> bool:
@@ -167,6 +176,8 @@ class Expressions:
         operator = node.operator
         kinds = self.facts.kind(node.left), self.facts.kind(node.right)
         both = kinds[0] | kinds[1]
+        if Kind.DOUBLE in kinds and both in Kind.NUMBER:
+            left, right = as_double(left), as_double(right)
         if operator in PYTHON_COMPARISONS and (both in Kind.NUMBER or both is Kind.STRING):
             return ast.Compare(left, [PYTHON_COMPARISONS[operator]()], [right])
         if operator in PYTHON_LOGIC and both is Kind.BOOLEAN:

@@ -10,7 +10,15 @@ import ast
 import math
 
 from dmlite.compile import python as py
-from dmlite.compile.expressions import LONGEST_RUN, PYTHON_ARITHMETIC, PYTHON_COMPARISONS, PYTHON_LOGIC, Expressions
+from dmlite.compile.expressions import (
+    EXACT,
+    LONGEST_RUN,
+    PYTHON_ARITHMETIC,
+    PYTHON_COMPARISONS,
+    PYTHON_LOGIC,
+    Expressions,
+    as_double,
+)
 from dmlite.natives import all_natives
 from dmlite.runtime import scalars
 from dmlite.runtime.values import Kind
@@ -20,7 +28,7 @@ from dmlite.syntax.nodes import Expression
 _NUMERIC = Kind.NUMBER | Kind.BOOLEAN
 # Stands in for an index below 1, which Python would count from the end.
 _NOWHERE = 2**62
-_EXACT = 2**52
+_PICKS = {"min": (ast.Lt, ast.GtE), "max": (ast.Gt, ast.LtE)}
 
 
 class _Declined(Exception):
@@ -85,9 +93,8 @@ class QuickForm:
     def _operand(self, node: Expression, beside: Expression | None = None) -> ast.expr:
         """A number that is no bool."""
         value, kind = self._value(node), self._facts.kind(node)
-        if isinstance(value, ast.Constant) and type(value.value) is int and abs(value.value) < _EXACT:
-            # Python is quicker when both operands have one type.
-            return ast.Constant(float(value.value)) if beside and self._is_double(beside) else value
+        if beside and self._is_double(beside):
+            value = as_double(value)
         arithmetic = isinstance(node, nodes.Binary) and node.operator in PYTHON_ARITHMETIC
         if kind.only(Kind.NUMBER) or arithmetic or isinstance(node, nodes.Index):
             return value
@@ -141,7 +148,7 @@ class QuickForm:
         if not isinstance(divisor, int | float) or divisor < 1 or divisor % 1 or (doubles and operator == "%/%"):
             return self._globals.call(exact, left, right)
         # For a positive dividend Python agrees with DML, unless that lies just below a multiple of the divisor.
-        test, dividend = self._between(0.0, left, float(_EXACT)) if doubles else self._between(-1, left, _EXACT)
+        test, dividend = self._between(0.0, left, float(EXACT)) if doubles else self._between(-1, left, EXACT)
         first, result = self._twice(ast.BinOp(dividend, ast.Mod() if operator == "%%" else ast.FloorDiv(), right))
         if operator == "%/%":
             whole = ast.Compare(self._globals.call(type, first), [ast.Is()], [self._globals.refer(int)])
@@ -166,9 +173,25 @@ class QuickForm:
             native.on_numbers(*[0.5] * len(arguments))
         except TypeError:
             raise _Declined from None
-        # A choice hands its arguments on as they are; all else computes with them.
-        convert = self._value if native is all_natives()["ifelse"] else self._operand
-        return self._globals.call(native.on_numbers, *map(convert, arguments))
+        if native is all_natives()["ifelse"]:
+            # A choice hands its arguments on as they are; all else computes with them.
+            test, yes, no = values = [self._value(each) for each in arguments]
+            if all(isinstance(each, ast.Constant | ast.Name) for each in (yes, no)):
+                return ast.IfExp(test, yes, no)
+            return self._globals.call(native.on_numbers, *values)
+        operands = [self._operand(each) for each in arguments]
+        alike = all(map(self._is_double, arguments)) or all(
+            self._facts.kind(each) is Kind.INTEGER for each in arguments
+        )
+        if native.name in _PICKS and alike:
+            return self._pick(*_PICKS[native.name], *operands)
+        return self._globals.call(native.on_numbers, *operands)
+
+    def _pick(self, wins: type[ast.cmpop], loses: type[ast.cmpop], left: ast.expr, right: ast.expr) -> ast.expr:
+        """One of two numbers, without a call. NaN neither wins nor loses."""
+        (left, left_again), (right, right_again) = self._twice(left), self._twice(right)
+        otherwise = ast.IfExp(ast.Compare(left_again, [loses()], [right_again]), right_again, ast.Constant(math.nan))
+        return ast.IfExp(ast.Compare(left, [wins()], [right]), left_again, otherwise)
 
     def _position(self, node: nodes.Index) -> list[ast.expr]:
         """The row and column, from 0, of a single cell."""

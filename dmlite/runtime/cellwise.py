@@ -9,6 +9,7 @@ import numpy as np
 
 from dmlite.errors import DMLError
 from dmlite.runtime import limits
+from dmlite.runtime.absorbing import absorbed
 from dmlite.runtime.deferred import AnyMatrix, Deferred, Form, passing
 from dmlite.runtime.masked import values_at
 from dmlite.runtime.matrices import dense, stored, with_values
@@ -51,6 +52,8 @@ def cellwise(kernel: Kernel, *operands: AnyMatrix | float) -> AnyMatrix:
         return result
     if rows == 1 or (rows * columns < limits.LARGE_CELLS and not any(type(each) is Deferred for each in ready)):
         return kernel(*[each if isinstance(each, int | float) else dense(collect(each)) for each in ready])
+    if (product := absorbed(kernel, ready, shape)) is not None:
+        return product
     aligned = tuple(not isinstance(each, int | float) and each.shape[0] == rows for each in ready)
     return defer(Form.CELLS, kernel, tuple(ready), aligned, shape)
 
