@@ -18,6 +18,8 @@ from dmlite.runtime.values import Shape, Sparse, is_sparse, shape_text
 
 Kernel = Callable[..., Any]
 
+_ROWS_PROBED_FIRST = 8
+
 
 def broadcast_shape(left: Shape, right: Shape, operation: str) -> Shape:
     """The right operand may be a row, a column or one cell; and a column with a row gives every pair."""
@@ -89,7 +91,11 @@ def _keeps_zeros(kernel: Kernel, operands: list[Any], shape: Shape) -> bool:
                 return False
             operand = operands[position] = collect_if_fits(operand)
         probes.append(np.zeros((1, 1)) if is_sparse(operand) else operand)
-    return not any(type(probe) is Deferred for probe in probes) and not kernel(*probes).any()
+    if any(type(probe) is Deferred for probe in probes):
+        return False
+    # The first rows usually settle it, at no cost in time or memory.
+    first_rows = [probe[:_ROWS_PROBED_FIRST] if type(probe) is np.ndarray else probe for probe in probes]
+    return not kernel(*first_rows).any() and not kernel(*probes).any()
 
 
 def _on_one_pattern(matrices: list[Sparse]) -> tuple[Sparse, list[Sparse]]:

@@ -20,6 +20,7 @@ from dmlite.runtime.lists import List
 from dmlite.runtime.matrices import dense, row_numbers, sparse, sparse_rows, stored
 from dmlite.runtime.pipeline import collect, collect_if_fits, rows_of, settle
 from dmlite.runtime.scalars import to_double, to_integer
+from dmlite.runtime.threads import in_parallel, split_evenly
 from dmlite.runtime.values import (
     Dense,
     Matrix,
@@ -96,7 +97,21 @@ def index(target: Operand, rows: Subscript, columns: Subscript, changes: bool = 
     if type(target) is Frame:
         return target.slice(down, across).copy() if changes else target.slice(down, across)
     part = sparse_rows(target, down.start, down.stop)
-    return stored(part if columns is None else part[:, across])
+    return stored(part) if columns is None else _sparse_columns(part, across)
+
+
+def _sparse_columns(matrix: Sparse, across: slice) -> Matrix:
+    rows, width = matrix.shape[0], across.stop - across.start
+    if rows * width > matrix.nnz or matrix.nnz < limits.SPARSE_CELLS:
+        return stored(matrix[:, across])
+    # Dense, they take less room than their source, and SciPy's copies of a few rows stay in the cache.
+    result = np.empty((rows, width))
+
+    def fill(run: tuple[int, int]) -> None:
+        sparse_rows(matrix, *run)[:, across].toarray(out=result[slice(*run)])
+
+    in_parallel(fill, split_evenly(rows, matrix.nnz // (2 * limits.LARGE_CELLS)))
+    return result
 
 
 def _streamed_part(source: Step | Dense, first_row: int, left: int, right: int, start: int, stop: int) -> Dense:

@@ -37,13 +37,11 @@ class Uniform(Distribution):
     def values(self, seeds: Dense, first: int, count: int) -> Dense:
         if self.low == self.high:
             return np.full((len(seeds), count), self.low)
-        result = lcg.doubles(lcg.seeded(seeds), first, count)
-        result *= self.high - self.low
-        result += self.low
-        return result
+        result = lcg.doubles(seeds, first, count)
+        return result if (self.low, self.high) == (0, 1) else result * (self.high - self.low) + self.low
 
     def leading(self, seeds: Dense) -> Dense:
-        return lcg.doubles(lcg.seeded(seeds), 0, 1)[:, 0]
+        return lcg.doubles(seeds, 0, 1)[:, 0]
 
     def fill(self, out: Dense, seeds: Dense, first: int, scratch: Dense | None) -> None:
         span = self.high - self.low
@@ -61,7 +59,7 @@ class Normal(Distribution):
 
     def values(self, seeds: Dense, first: int, count: int) -> Dense:
         odd = first % 2
-        pairs = lcg.doubles(lcg.seeded(seeds), first - odd, (odd + count + 1) // 2 * 2)
+        pairs = lcg.doubles(seeds, first - odd, (odd + count + 1) // 2 * 2)
         radii = np.log(pairs[:, ::2])
         radii *= -2
         np.sqrt(radii, out=radii)

@@ -65,6 +65,8 @@ class Grid:
 
     def matrix(self) -> AnyMatrix:
         rows, cols = self.shape
+        if rows * cols < lcg.FEW and self._makes_any_rows:
+            return self.distribution.values(self._seeds, 1, rows * cols).reshape(self.shape)
         if prefers_sparse(self.shape, self.sparsity * rows * cols):
             return self._sparse()
         # A large matrix is often only the start of a formula, and then need never be stored.
@@ -171,9 +173,9 @@ class Grid:
         cells = rows * cols
         if self.sparsity == 1:
             return np.tile(np.arange(cells), len(seeds)), np.full(len(seeds), cells)
-        streams = lcg.seeded(_as_longs(self._choosing.leading(seeds)))
+        choosers = _as_longs(self._choosing.leading(seeds))
         if not self._skips(rows, cols):
-            offsets = np.flatnonzero(lcg.doubles(streams, 0, cells) <= self.sparsity)
+            offsets = np.flatnonzero(lcg.doubles(choosers, 0, cells) <= self.sparsity)
             if len(seeds) == 1:
                 return offsets, np.array([len(offsets)])
             starts = np.arange(len(seeds) + 1) * cells
@@ -183,7 +185,7 @@ class Grid:
         rate = math.log(1 - self.sparsity) or -0.0
         count = self._jumps_needed(cells)
         while True:
-            jumps = np.log(lcg.doubles(streams, 0, count))
+            jumps = np.log(lcg.doubles(choosers, 0, count))
             jumps /= rate
             reached = np.ceil(jumps, out=jumps).cumsum(1)
             inside = reached <= cells

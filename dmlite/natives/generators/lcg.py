@@ -15,11 +15,14 @@ from dmlite.runtime.values import Dense
 
 # The doubles made in one step: enough to outweigh the calls, and few enough to stay in the cache.
 RUN = 1 << 16
+# Up to this many, stepping in Python is quicker than NumPy's calls.
+FEW = 24
 ULP = 2.0**-53
 
-_A = 0x5DEECE66D
+_A, _C = 0x5DEECE66D, 11
+_STATE_BITS = (1 << 48) - 1
 _WORD = 1 << 64
-_D = 11 * pow((_A - 1) // 4, -1, _WORD) % _WORD
+_D = _C * pow((_A - 1) // 4, -1, _WORD) % _WORD
 _SHORT = 1 << 10
 
 
@@ -35,7 +38,7 @@ _HIGH_BITS, _LOW_SHIFT = _word((1 << 53) - (1 << 27)), _word(37)
 
 def seeded(seeds: Any) -> Any:
     """The stream of a seed, or the streams of a uint64 array of seeds."""
-    return (((seeds ^ _A) & ((1 << 48) - 1)) * 4 + _D) & (_WORD - 1)
+    return (((seeds ^ _A) & _STATE_BITS) * 4 + _D) & (_WORD - 1)
 
 
 @cache
@@ -77,8 +80,20 @@ def mantissas(streams: Dense, first: int, count: int, scratch: Dense | None = No
     return high.view(np.int64)
 
 
-def doubles(streams: Dense, first: int, count: int) -> Dense:
-    """A row for each stream: `count` of its doubles, from number `first`."""
+def _few_doubles(seed: int, count: int) -> list[float]:
+    state, found = seed ^ _A, []
+    for _ in range(count):
+        high = (state * _A + _C) & _STATE_BITS
+        state = (high * _A + _C) & _STATE_BITS
+        found.append((high >> 22 << 27 | state >> 21) * ULP)
+    return found
+
+
+def doubles(seeds: Dense, first: int, count: int) -> Dense:
+    """A row for each seed: `count` of its doubles, from number `first`."""
+    if len(seeds) == 1 and first + count <= FEW:
+        return np.array([_few_doubles(seeds.item(), first + count)[first:]])
+    streams = seeded(seeds)
     if count <= RUN:
         return mantissas(streams, first, count) * ULP
     result = np.empty((len(streams), count))
