@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 from zlib import crc32
 
@@ -17,6 +13,7 @@ import lark
 from dmlite.errors import Source, StaticError
 from dmlite.resources import GRAMMAR
 from dmlite.syntax.builder import Builder, Malformed
+from dmlite.syntax.caching import cache_file, cached_tree, save
 from dmlite.syntax.nodes import Script
 
 _FUNCTION = "f = function(Double x) return (Double y) { y = ... }"
@@ -89,6 +86,10 @@ _HABITS = (
 
 
 def parse(source: Source) -> Script:
+    return cached_tree(source.name, source.text, lambda: _parsed(source)) if source.in_library else _parsed(source)
+
+
+def _parsed(source: Source) -> Script:
     try:
         return _parser().parse(source.text)
     except Malformed as error:
@@ -137,23 +138,7 @@ def _explained(error: Any, text: str) -> tuple[int, str]:
 def _parser() -> Any:
     grammar = GRAMMAR.read_text("utf-8")
     options: dict[str, Any] = {"parser": "lalr", "transformer": Builder()}
-    file = _cache_file(grammar)
+    file = cache_file(f"parser-{crc32(grammar.encode()):08x}-{lark.__version__.replace('.', '_')}")
     if file is None or file.exists():
         return lark.Lark(grammar, cache=str(file) if file else False, **options)
-    # Building the tables takes longer than most scripts run. They are saved by renaming, so never seen half written.
-    partial = file.with_suffix(f".{os.urandom(8).hex()}")
-    parser = lark.Lark(grammar, cache=str(partial), **options)
-    with suppress(OSError):
-        partial.replace(file)
-    return parser
-
-
-def _cache_file(grammar: str) -> Path | None:
-    """Where the parser's tables are kept. They are a pickle, so only a folder that no one else can write will do."""
-    with suppress(OSError, RuntimeError):
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dmlite"
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        status = folder.lstat()
-        if hasattr(os, "getuid") and status.st_uid == os.getuid() and not status.st_mode & 0o077:
-            return folder / f"parser-{crc32(grammar.encode()):08x}-{lark.__version__}-{sys.implementation.cache_tag}"
-    return None
+    return save(file, lambda partial: lark.Lark(grammar, cache=str(partial), **options))
