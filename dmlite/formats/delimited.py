@@ -68,7 +68,8 @@ def records(text: str, sep: str, line: int = 1, start: int = 0) -> Iterator[Reco
 
 
 def count_lines(data: bytes) -> int:
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    feeds = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    return feeds + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
 class Chunk(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dmlite.runtime import limits
-from dmlite.runtime.matrices import stored
+from dmlite.runtime.matrices import canonical, stored
 from dmlite.runtime.threads import in_parallel, split_evenly
 from dmlite.runtime.values import Dense, Matrix, Shape
 
@@ -21,7 +21,7 @@ def in_stripes(work: Callable[[int, int], object], shape: Shape) -> None:
 def take(matrix: Matrix, positions: Dense, axis: int) -> Matrix:
     """The rows (axis 0) or columns at these positions, counted from 0."""
     if not isinstance(matrix, np.ndarray):
-        return stored(matrix[:, positions] if axis else matrix[positions])
+        return stored(matrix[:, positions] if axis else canonical(matrix[positions]))
     if matrix.size < limits.LARGE_CELLS:
         return matrix.take(positions, axis)
     if matrix.flags.f_contiguous and not matrix.flags.c_contiguous:

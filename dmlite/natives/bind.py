@@ -18,7 +18,7 @@ from dmlite.runtime.deferred import AnyMatrix, Deferred, Form, note
 from dmlite.runtime.frames import Frame
 from dmlite.runtime.grams import note_join
 from dmlite.runtime.lists import List
-from dmlite.runtime.matrices import check_shape, dense, prefers_sparse, sparse
+from dmlite.runtime.matrices import canonical, check_shape, dense, prefers_sparse, sparse
 from dmlite.runtime.pipeline import collect, fits_memory, rows_of, settle
 from dmlite.runtime.reuse import remembered
 from dmlite.runtime.values import (
@@ -144,7 +144,7 @@ def _joined(shape: Shape, axis: int, *parts: Any) -> Matrix:
     if _is_sparse(parts, shape):
         from scipy.sparse import hstack, vstack
 
-        return sparse((hstack if axis else vstack)([sparse(part) for part in parts], format="csr"))
+        return sparse(canonical((hstack if axis else vstack)([sparse(part) for part in parts], format="csr")))
     if axis and all(type(part) is np.ndarray and part.flags.f_contiguous for part in parts):
         # Columns that each lie in one piece are copied whole.
         return _joined((shape[1], shape[0]), 0, *[part.T for part in parts]).T

@@ -97,6 +97,9 @@ def _table(A: Dense, B: Any, weights: Any, rows: int | None, cols: int | None) -
     if last_row + NUDGE >= shape[0] + 1 or last_column + NUDGE >= shape[1] + 1:
         inside = (row + NUDGE < shape[0] + 1) & (column + NUDGE < shape[1] + 1)
         return _table_of(inside, row, column, weights, *shape)
+    if shape[1] == 1 and type(weights) is float and weights == 1:
+        check_dense(shape)
+        return np.bincount(_from_zero(row), minlength=shape[0])[:, None].astype(np.float64)
     row, column = _from_zero(row), _from_zero(column)
     if isinstance(weights, np.ndarray):
         return from_cells(row, column, weights, shape)

@@ -18,7 +18,7 @@ from dmlite.runtime.cellwise import cellwise
 from dmlite.runtime.context import current
 from dmlite.runtime.deferred import AnyMatrix, Deferred, Form, note
 from dmlite.runtime.frames import Frame
-from dmlite.runtime.matrices import dense, row_numbers, stored, zeros
+from dmlite.runtime.matrices import canonical, dense, row_numbers, stored, zeros
 from dmlite.runtime.pipeline import blocks, by_row, collect, over_rows, rows_of, settle
 from dmlite.runtime.reuse import remembered
 from dmlite.runtime.values import Dense, Kind, Matrix, Scalar, Sparse, describe, is_sparse
@@ -34,7 +34,7 @@ def _like_target(kinds: Sequence[Kind]) -> Kind:
 @native("rev", shape=same_shape)
 def rev(X: Matrix) -> Matrix:
     """The rows in reverse order."""
-    return X[::-1].copy("K") if isinstance(X, np.ndarray) else stored(X[::-1])
+    return X[::-1].copy("K") if isinstance(X, np.ndarray) else stored(canonical(X[::-1]))
 
 
 @native("roll", shape=same_shape)

@@ -94,13 +94,19 @@ def from_cells(rows: Dense, columns: Dense, values: Dense, shape: Shape) -> Matr
 
 
 def with_values(pattern: Sparse, values: Dense) -> Sparse:
-    """A matrix with other values in the stored cells of `pattern`."""
-    shares_indices = bool(values.all())
-    result = type(pattern)((values, pattern.indices, pattern.indptr), shape=pattern.shape, copy=not shares_indices)
-    result.has_canonical_format = True
-    if not shares_indices:
+    """A matrix with other values, which it takes over, in the stored cells of `pattern`."""
+    has_zeros = not values.all()
+    places = [each.copy() if has_zeros else each for each in (pattern.indices, pattern.indptr)]
+    result = canonical(type(pattern)((values, *places), shape=pattern.shape))
+    if has_zeros:
         result.eliminate_zeros()
     return result
+
+
+def canonical(matrix: Sparse) -> Sparse:
+    """For a matrix whose rows are known to be sorted and free of duplicates, which spares SciPy a pass to find out."""
+    matrix.has_canonical_format = True
+    return matrix
 
 
 def row_numbers(matrix: Sparse) -> Dense:
@@ -115,11 +121,11 @@ def sparse_rows(matrix: Sparse, start: int, stop: int) -> Sparse:
     rows = type(matrix)((stop - start, matrix.shape[1]), dtype=np.float64)
     rows.data, rows.indices = matrix.data[first:last], matrix.indices[first:last]
     rows.indptr = matrix.indptr[start : stop + 1] - first
-    return rows
+    return canonical(rows)
 
 
 def transpose(matrix: Matrix) -> Matrix:
-    return matrix.T if isinstance(matrix, np.ndarray) else stored(matrix.T.tocsr())
+    return matrix.T if isinstance(matrix, np.ndarray) else stored(canonical(matrix.T.tocsr()))
 
 
 def freeze(matrix: Dense) -> Dense:

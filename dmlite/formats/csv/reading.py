@@ -27,6 +27,8 @@ from dmlite.runtime.matrices import check_shape
 from dmlite.runtime.pipeline import fits_memory
 from dmlite.runtime.values import Dense, Shape, double_text
 
+_ENDING_BYTES = 4096
+
 
 class _Parser(NamedTuple):
     """Turns one file's chunks into values. `row` is always the number of the chunk's first row."""
@@ -144,8 +146,12 @@ class _Body:
 
     def _count_bare(self, chunk: Chunk) -> None:
         options, layout, _ = self.parser
-        filled = chunk.data.rstrip(chunk.sep.encode() + b"\r\n")
-        tail = chunk.data[len(filled) :].splitlines()[bool(filled) :]
+        bare = chunk.sep.encode() + b"\r\n"
+        # Stripping copies, so of a table it takes only the end if that will do.
+        ending = chunk.data[-_ENDING_BYTES:]
+        data = ending if layout.width > 1 and ending.strip(bare) else chunk.data
+        filled = data.rstrip(bare)
+        tail = data[len(filled) :].splitlines()[bool(filled) :]
         settled = options.rows is not None or _filler(options) is not None or "" in (options.naStrings or ())
         if layout.width == 1 and filled and not settled:
             line = chunk.line - 1 if self._bare else None

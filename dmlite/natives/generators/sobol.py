@@ -51,10 +51,13 @@ def points(count: int, dimensions: int, seed: int) -> Dense:
     directions = powers[::-1] @ (mixing @ digits % 2)
 
     # In Gray code order, each doubling is the points so far, reversed, with one more direction applied.
-    whole = shift[None, :]
-    for direction in directions.T[: (count - 1).bit_length()]:
-        whole = np.concatenate([whole, whole[::-1] ^ direction])
-    return whole[:count] / MAX_POINTS
+    whole = np.empty((dimensions, count), np.uint32)
+    whole[:, 0] = shift
+    for bit in range((count - 1).bit_length()):
+        added = whole[:, 1 << bit : 2 << bit]
+        mirrored = whole[:, : 1 << bit][:, ::-1][:, : added.shape[1]]
+        np.bitwise_xor(mirrored, directions[:, bit, None].astype(np.uint32), out=added)
+    return (whole / MAX_POINTS).T
 
 
 def _directions(dimension: int) -> list[int]:
