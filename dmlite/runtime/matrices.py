@@ -94,13 +94,13 @@ def from_cells(rows: Dense, columns: Dense, values: Dense, shape: Shape) -> Matr
 
 
 def with_values(pattern: Sparse, values: Dense) -> Sparse:
-    """A matrix with other values, which it takes over, in the stored cells of `pattern`."""
-    has_zeros = not values.all()
-    places = [each.copy() if has_zeros else each for each in (pattern.indices, pattern.indptr)]
-    result = canonical(type(pattern)((values, *places), shape=pattern.shape))
-    if has_zeros:
-        result.eliminate_zeros()
-    return result
+    """A matrix with other values in the stored cells of `pattern`."""
+    columns, starts = pattern.indices, pattern.indptr
+    if not values.all():
+        # This is quicker than SciPy's eliminate_zeros, which branches on every cell.
+        kept = np.flatnonzero(values != 0)
+        values, columns, starts = values.take(kept), columns.take(kept), kept.searchsorted(starts).astype(starts.dtype)
+    return canonical(type(pattern)((values, columns, starts), shape=pattern.shape))
 
 
 def canonical(matrix: Sparse) -> Sparse:
