@@ -2,7 +2,7 @@
 
     python benchmarks/cluster.py
 
-It takes about two minutes and needs two idle cores. It exits with 1 if a target is missed.
+It takes about three minutes and needs two idle cores. It exits with 1 if a target is missed.
 """
 
 import contextlib
@@ -25,7 +25,8 @@ from dmlite.runtime.parfor.cluster import workers
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 TRIALS = """
-trial = function(Matrix[Double] X, Integer steps) return (Double loss) {
+trial = function(Matrix[Double] X, Integer steps, Double lasting) return (Double loss) {
+  if (lasting > 0) { started = time(); while (time() - started < 1e9 * lasting) { } }
   loss = as.scalar(X[1, 1])
   k = 0
   while (k < steps) { loss = 0.5 * loss + k; k += 1 }
@@ -33,7 +34,7 @@ trial = function(Matrix[Double] X, Integer steps) return (Double loss) {
 X = matrix(1, $rows, 100)
 losses = matrix(0, $trials, 1)
 for (loop in 1:$loops) {
-  parfor (i in 1:$trials) losses[i, 1] = trial(X, $steps)
+  parfor (i in 1:$trials) losses[i, 1] = trial(X, $steps, $lasting)
 }
 """
 
@@ -56,9 +57,9 @@ def address_in(folder):
     sys.exit("the scheduler did not start")
 
 
-def seconds(cluster, trials, steps=0, rows=1, loops=1, repeats=1):
+def seconds(cluster, trials, steps=0, rows=1, loops=1, repeats=1, lasting=0):
     """The median time of a whole run, which includes connecting if the cluster is an address."""
-    arguments = {"trials": trials, "steps": steps, "rows": rows, "loops": loops}
+    arguments = {"trials": trials, "steps": steps, "rows": rows, "loops": loops, "lasting": lasting}
     program, times = Program(Recipe(Source("trials.dml", TRIALS), arguments)), []
     for _ in range(repeats):
         started = time.perf_counter()
@@ -139,9 +140,11 @@ def main():
         cost["result"] = (time.process_time() - before) / 200_000
         connecting = seconds(address, 2, repeats=5) - seconds(client, 2, repeats=5)
         added = (seconds(address, 10_000, short) - seconds(None, 10_000, short)) / 10_000
-        on_one = seconds(address, 20, long, repeats=2)
+        # Busy cores may slow each other. Trials that end by the clock leave that out, and show what dmlite adds.
+        on_one = seconds(address, 20, long, repeats=2), seconds(address, 20, lasting=1)
         add_worker(2)
-        speed_up = on_one / seconds(address, 20, long, repeats=2)
+        on_two = seconds(address, 20, long, repeats=2), seconds(address, 20, lasting=1)
+        speed_up, by_the_clock = (one / two for one, two in zip(on_one, on_two, strict=True))
 
     print("| Cost | Measured |\n|---|---|")
     print(f"| Connecting, once a run | {1e3 * connecting:.0f} ms |")
@@ -151,7 +154,8 @@ def main():
     print(f"| `result`: the driver's work for an iteration's result | {1e6 * cost['result']:.1f} µs |")
     print(f"| `byte`: sending data | {1e9 * cost['byte']:.1f} ns |")
     print(f"| Added to each of 10,000 trials of 1 ms (target: under 0.2 ms) | {1e3 * added:.3f} ms |")
-    print(f"| 2 workers against 1, on 20 trials of 1 s (target: 1.8 times) | {speed_up:.2f} times |")
+    print(f"| 2 workers against 1, on 20 trials of 1 s of work (target: 1.8 times) | {speed_up:.2f} times |")
+    print(f"| The same, on trials that end after 1 s by the clock | {by_the_clock:.2f} times |")
     print_model(cost)
     return 0 if added < 0.0002 and speed_up >= 1.8 else 1
 

@@ -4,6 +4,8 @@ python benchmarks/parfor.py
 """
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from timing import DMLITE, once, script
@@ -22,11 +24,21 @@ for (attempt in 1:9) {{
 }}
 print(least / 200e3)"""
 
+
+def seconds_on(folder, cores):
+    return once(["taskset", "-c", cores, *DMLITE, "loop.dml"], folder).seconds
+
+
 for name, source in BODIES.items():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "loop.dml").write_text(source + "\nprint(sum(R))")
-        one, two = (once(["taskset", "-c", cores, *DMLITE, "loop.dml"], folder) for cores in ("0", "0,1"))
-    print(f"{name}: 1 core {one.seconds:.1f} s, 2 cores {two.seconds:.1f} s, {one.seconds / two.seconds:.2f}x")
+        one, two = (min(seconds_on(folder, cores) for _ in range(2)) for cores in ("0", "0,1"))
+        with ThreadPoolExecutor(2) as pool:
+            side_by_side = max(pool.map(partial(seconds_on, folder), "01"))
+    print(
+        f"{name}: 1 core {one:.1f} s, 2 cores {two:.1f} s, {one / two:.2f}x;"
+        f" two separate runs at once gain {2 * one / side_by_side:.2f}x"
+    )
 
 for count in (10, 100, 1000):
     for body in ("R[i, 1] = i * i", "R[i, ] = colSums(matrix(i, 3, 1))"):

@@ -42,6 +42,8 @@ class Holding:
         slot = loops[depth].slots.setdefault(node, self._temporary())
         # Its parts are worth holding only for loops further out.
         self._loops = loops[:depth]
-        first_time = self._globals.call(hold, py.load(slot), py.at(node, compiled()))
-        self._loops = loops
+        try:
+            first_time = self._globals.call(hold, py.load(slot), py.at(node, compiled()))
+        finally:
+            self._loops = loops
         return ast.IfExp(py.load(slot), py.item(py.load(slot), 0), first_time)

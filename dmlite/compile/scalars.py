@@ -69,6 +69,12 @@ class QuickForm:
 
     def _value(self, node: Expression) -> ast.expr:
         """A number. A matrix stands for its only cell."""
+        holding = self._general.holding
+        if holding.holds(node) and self._facts.kind(node).only(_NUMERIC):
+            return holding.value(node, lambda: self._computed(node))
+        return self._computed(node)
+
+    def _computed(self, node: Expression) -> ast.expr:
         kind = self._facts.kind(node)
         self._size += 1
         if self._size > 2 * LONGEST_RUN or not (kind is Kind.MATRIX or kind.only(_NUMERIC)):

@@ -14,6 +14,7 @@ from dmlite.natives.registry import native
 from dmlite.runtime import limits
 from dmlite.runtime.casts import declared
 from dmlite.runtime.matrices import (
+    canonical,
     check_dense,
     check_shape,
     from_cells,
@@ -131,7 +132,7 @@ def _from_zero(numbers: Dense) -> Dense:
 
 
 def _sparse_counts(row: Dense, column: Dense, weight: float, shape: Shape) -> Sparse:
-    """With one weight for all, sorting the pairs as integers is much quicker than scattering them. Overwrites `row`."""
+    """With one weight for all, sorting the pairs as integers is much quicker than scattering them. Overwrites both."""
     from scipy.sparse import csr_array
 
     pairs = row
@@ -142,14 +143,15 @@ def _sparse_counts(row: Dense, column: Dense, weight: float, shape: Shape) -> Sp
     else:
         sort_in_place(pairs)
         starts = np.flatnonzero(run_starts(pairs))
-        values = np.diff(starts, append=len(pairs)) * weight
-        pairs = pairs[starts]
+        values = np.full(len(starts), float(len(pairs) - starts[-1]))
+        np.subtract(starts[1:], starts[:-1], out=values[:-1])
+        values *= weight
+        pairs = pairs.take(starts, out=column[: len(starts)], mode="clip")
     columns = pairs.astype(np.int32)
     pairs >>= 32
     row_ends = np.zeros(shape[0] + 1, np.int32 if len(pairs) <= limits.MAX_SIDE else np.int64)
     np.cumsum(np.bincount(pairs, minlength=shape[0]), out=row_ends[1:])
-    result = csr_array((values, columns, row_ends), shape=shape)
-    result.has_canonical_format = True
+    result = canonical(csr_array((values, columns, row_ends), shape=shape))
     return sparse(result)
 
 
