@@ -45,6 +45,8 @@ class Run:
         self.loop: Any = None
         # Whether that parfor occupies the cores, so that operations should keep to their own thread.
         self.cores_taken = False
+        # The time so far in which single operations have used all the cores.
+        self.seconds_shared = 0.0
         # A few words for the progress display, such as the best loss so far.
         self.status = ""
         # What to tell a user who stops the run with Ctrl-C.

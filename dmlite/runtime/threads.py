@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from itertools import pairwise
@@ -59,10 +60,12 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
         finally:
             waiting.clear()
 
-    executor = current().run.resource(_Pool).executor
+    run, started = current().run, time.perf_counter()
+    executor = run.resource(_Pool).executor
     with single_threaded_blas:
         futures = [executor.submit(copy_context().run, drain) for _ in range(helpers)]
         copy_context().run(drain)
         for future in futures:
             future.result()
+    run.seconds_shared += time.perf_counter() - started
     return results

@@ -93,7 +93,7 @@ class Loop:
         begun = total - length_hint(self._head)
         if self._open and self._lanes is None and self._run.workers > 1 and begun < total:
             self._seen = seen = self._seen or Observations()
-            seen.add(elapsed, begun, late)
+            seen.add(elapsed, begun, late, self._run.seconds_shared)
             if backend := choose_backend(seen, total - begun, self._job, self._run):
                 self._share(backend, seen.pace)
         if self._watcher.shows_progress:

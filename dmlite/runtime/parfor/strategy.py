@@ -16,6 +16,8 @@ _THREADS_PAY = 0.03
 _IMPORTING_DASK_PAYS = 0.3
 _PROCESSES_PAY = 0.7
 _BYTES_SENT_A_SECOND = 2e8
+# How much of the gain of sharing out iterations is had already by sharing out their operations.
+_SHARED_EFFICIENCY = 0.85
 # Operations on less data than this are too short for threads to overlap them.
 _THREADED_BYTES = 1 << 18
 # The first iteration compiles functions and fills caches, so its time says little unless it is long.
@@ -27,17 +29,20 @@ class Observations:
 
     def __init__(self) -> None:
         self.pace: float | None = None
+        # The share of its time in which single operations already use all the cores.
+        self.shared = 0.0
         self.data_bytes: float | None = None
         self._looks = self._late_looks = 0
-        self._mark: tuple[float, int] | None = None
+        self._mark: tuple[float, int, float] | None = None
 
-    def add(self, elapsed: float, begun: int, late: bool) -> None:
+    def add(self, elapsed: float, begun: int, late: bool, seconds_shared: float) -> None:
         self._looks += 1
         self._late_looks += late
         if self._mark is None and begun > 1:
-            self._mark = (elapsed, begun)
+            self._mark = (elapsed, begun, seconds_shared)
         elif self._mark is not None and begun > self._mark[1]:
             self.pace = (elapsed - self._mark[0]) / (begun - self._mark[1])
+            self.shared = min(1.0, (seconds_shared - self._mark[2]) / (elapsed - self._mark[0]))
         elif elapsed > _LONG_ITERATION * max(begun, 1):
             self.pace = elapsed / max(begun, 1)
 
@@ -73,7 +78,7 @@ def choose_backend(seen: Observations, remaining: int, job: Job, run: Run) -> st
     """ "threads", "processes", or None to stay inline for now."""
     if seen.pace is None:
         return None
-    seconds_left = seen.pace * remaining
+    seconds_left = seen.pace * remaining * (1 - _SHARED_EFFICIENCY * seen.shared)
     if seconds_left < (_THREADS_PAY if "dask.threaded" in sys.modules else _IMPORTING_DASK_PAYS):
         return None
     if seen.data_bytes is None:
