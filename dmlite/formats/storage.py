@@ -14,6 +14,8 @@ from dmlite.runtime import limits
 
 BOM = b"\xef\xbb\xbf"
 NOT_UTF8 = 'it is not UTF-8 text; pass its encoding, such as encoding="cp1252" or encoding="utf-16"'
+# Comparing spellings is slow, and a folder may hold any number of files.
+_MOST_COMPARED = 2000
 
 
 def extension(path: str) -> str:
@@ -42,7 +44,7 @@ def near_file(path: str, usual_extension: str) -> str:
         return f", nor a folder {folder}"
     names = [each for each in os.listdir(folder or ".") if not each.endswith(".mtd")]
     extended = name + usual_extension
-    near = f"; did you mean '{extended}'?" if extended in names else suggestion(name, names)
+    near = f"; did you mean '{extended}'?" if extended in names else suggestion(name, names[:_MOST_COMPARED])
     return near.replace("'", "'" + os.path.join(folder, ""), 1) or ("" if os.path.isabs(path) else f" in {os.getcwd()}")
 
 
