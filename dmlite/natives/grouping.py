@@ -9,13 +9,13 @@ import numpy as np
 from dmlite.errors import DMLError, suggestion
 from dmlite.natives._naming import about, naming
 from dmlite.natives._sort import run_starts, sort_in_place
-from dmlite.natives.numerics.checks import check_room
 from dmlite.natives.registry import native
 from dmlite.runtime import limits
 from dmlite.runtime.casts import declared
 from dmlite.runtime.matrices import (
     canonical,
     check_dense,
+    check_room,
     check_shape,
     from_cells,
     prefers_sparse,
@@ -94,7 +94,7 @@ def _table(A: Dense, B: Any, weights: Any, rows: int | None, cols: int | None) -
     except DMLError as error:
         raise about("the result of table", error) from None
     if shape[0] >= limits.LARGE_CELLS:
-        check_room(_BYTES_FOR_A_ROW * shape[0], f"a table of {shape[0]} rows")
+        check_room(_BYTES_FOR_A_ROW * shape[0], "a table of {} rows", shape[0])
     if last_row + NUDGE >= shape[0] + 1 or last_column + NUDGE >= shape[1] + 1:
         inside = (row + NUDGE < shape[0] + 1) & (column + NUDGE < shape[1] + 1)
         return _table_of(inside, row, column, weights, *shape)
@@ -190,7 +190,7 @@ def aggregate(
         with naming("the result of aggregate"):
             check_dense((count, target.shape[1]))
             copies = 1 if fn == "sum" else _WORKING_COPIES
-            check_room(8 * copies * count * max(1, target.shape[1]), f"the {fn} of {count} groups")
+            check_room(8 * copies * count * max(1, target.shape[1]), "the {} of {} groups", fn, count)
     if greatest > count:
         # The dropped rows go to one more group.
         numbers = np.minimum(numbers, count + 1)

@@ -22,15 +22,14 @@ def check_shape(shape: Shape) -> None:
 def check_dense(shape: Shape) -> None:
     """Refuse, before allocating it, a dense matrix that the machine cannot hold."""
     check_shape(shape)
-    _check_room("dense", shape, 8 * shape[0] * shape[1])
+    check_room(8 * shape[0] * shape[1], "a dense {}x{} matrix", *shape)
 
 
-def _check_room(storage: str, shape: Shape, size: int) -> None:
+def check_room(size: float, what: str, *details: object) -> None:
+    """Refuse work that would take more bytes than the machine has. Only then is `what` filled in with the details."""
     if size > limits.machine_memory():
-        raise DMLError(
-            f"a {storage} {shape_text(shape)} matrix needs {limits.size_text(size)}, "
-            f"and this machine has {limits.size_text(limits.machine_memory())}"
-        )
+        total = limits.size_text(limits.machine_memory())
+        raise DMLError(f"{what.format(*details)} needs {limits.size_text(size)}, and this machine has {total}")
 
 
 def prefers_sparse(shape: Shape, non_zeros: float) -> bool:
@@ -74,7 +73,7 @@ def zeros(shape: Shape) -> Matrix:
         return np.zeros(shape)
     from scipy.sparse import csr_array
 
-    _check_room("sparse", shape, 4 * shape[0])
+    check_room(4 * shape[0], "a sparse {}x{} matrix", *shape)
     return csr_array(shape, dtype=np.float64)
 
 
@@ -87,7 +86,7 @@ def from_cells(rows: Dense, columns: Dense, values: Dense, shape: Shape) -> Matr
         return np.bincount(positions, values, shape[0] * shape[1]).astype(np.float64, copy=False).reshape(shape)
     from scipy.sparse import csr_array
 
-    _check_room("sparse", shape, 4 * shape[0] + 12 * len(values))
+    check_room(4 * shape[0] + 12 * len(values), "a sparse {}x{} matrix", *shape)
     result = csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape, dtype=np.float64)
     result.eliminate_zeros()
     return result

@@ -14,10 +14,12 @@ def default_settings() -> Settings:
 
 def size_in_bytes(size: Any) -> int | None:
     """None unless it is a size of a byte or more. GB counts in thousands, and GiB in 1024s."""
-    from dask.utils import parse_bytes
-
     try:
-        count = parse_bytes(size or "0") if isinstance(size, str) else int(size)
+        if isinstance(size, str):
+            from dask.utils import parse_bytes
+
+            size = parse_bytes(size or "0")
+        count = int(size)
     except (ValueError, TypeError, OverflowError):
         return None
     return count if count >= 1 else None

@@ -12,7 +12,7 @@ from dmlite.natives.encoding.plan import Plan, Treatment
 from dmlite.runtime.calls import Scope, evaluate
 from dmlite.runtime.columns import Column
 from dmlite.runtime.frames import Frame
-from dmlite.runtime.matrices import check_dense, check_shape, dense, from_cells, prefers_sparse
+from dmlite.runtime.matrices import canonical, check_dense, check_shape, dense, from_cells, prefers_sparse
 from dmlite.runtime.pipeline import collect
 from dmlite.runtime.threads import in_parallel
 from dmlite.runtime.values import Dense, Matrix, describe, is_matrix, is_sparse
@@ -146,5 +146,4 @@ def _sparse_by_row(placed: list[tuple[int, Block]], shape: tuple[int, int]) -> M
     starts = np.arange(0, values.size + 1, len(placed), dtype=index_type)
     result = csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
     result.eliminate_zeros()
-    result.has_canonical_format = True
-    return result
+    return canonical(result)

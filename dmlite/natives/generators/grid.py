@@ -15,11 +15,10 @@ import numpy as np
 from dmlite.errors import DMLError
 from dmlite.natives.generators import lcg, well
 from dmlite.natives.generators.distributions import Distribution, Uniform
-from dmlite.natives.numerics.checks import check_room
 from dmlite.runtime import limits
 from dmlite.runtime.context import current
 from dmlite.runtime.deferred import AnyMatrix, Form, note
-from dmlite.runtime.matrices import from_cells, prefers_sparse
+from dmlite.runtime.matrices import check_room, from_cells, prefers_sparse
 from dmlite.runtime.pipeline import fits_memory
 from dmlite.runtime.threads import free_cores, in_parallel, split_evenly
 from dmlite.runtime.values import Dense, Matrix, Shape, shape_text
@@ -135,7 +134,7 @@ class Grid:
 
     def _sparse(self) -> Matrix:
         size = self.sparsity * self.shape[0] * self.shape[1] * _BYTES_TO_ASSEMBLE
-        check_room(size, f"a random {shape_text(self.shape)} matrix of this 'sparsity'")
+        check_room(size, "a random {}x{} matrix of this 'sparsity'", *self.shape)
 
         def cells(blocks: _Blocks) -> tuple[Dense, Dense, Dense]:
             positions, values = self._cells(blocks, 0)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from dmlite.errors import DMLError
-from dmlite.runtime import limits
 from dmlite.runtime.deferred import AnyMatrix
 from dmlite.runtime.values import Dense, Shape, shape_text
 
@@ -24,13 +23,6 @@ def check_finite(matrix: Dense, what: str) -> None:
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0] + 1
         raise DMLError(f"{what} must be finite, but it has NaN or an infinity at row {row}, column {column}")
-
-
-def check_room(size: float, what: str) -> None:
-    """Refuse work that would take more bytes than the machine has."""
-    if size > limits.machine_memory():
-        total = limits.size_text(limits.machine_memory())
-        raise DMLError(f"{what} needs {limits.size_text(size)}, and this machine has {total}")
 
 
 def check_weights(weights: Dense, builtin: str) -> None:
